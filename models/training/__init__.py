@@ -1,0 +1,1 @@
+"""Trains and exports the four models. Run `python -m training --help` from `models/`."""
