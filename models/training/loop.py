@@ -34,8 +34,7 @@ def optimise(model: nn.Module, step: Step, checkpoint: Path, minutes: float, rat
         loss, measured = step()
         optimiser.zero_grad()
         loss.backward()
-        norms = [nn.utils.clip_grad_norm_(part.parameters(), 1.0) for part in model.children()]
-        if all(norm.isfinite() for norm in norms):
+        if nn.utils.clip_grad_norm_(model.parameters(), 1.0).isfinite():
             optimiser.step()
         for name, value in measured.items():
             figures[name].append(value)

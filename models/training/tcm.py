@@ -1,0 +1,120 @@
+"""The temporal consistency module: follows the scene along RAFT's links, through the past and the future.
+
+Nothing is carried as a picture, which repeated warping would blur, but as a difference from the current one.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from .fit import COLUMNS, FIELDS, ROWS, Fitted
+from .judge import MEASURES, REACH, Candidates, Evidence, Judge, measure
+from .layers import centres, sample, warp
+from .raft import LINK_PARTS
+
+SPANS = (4, 32)
+"""The lengths of the running averages of the past."""
+
+PAST_STEPS = 23
+MEMORY_PARTS = [3, 3, 3 * len(SPANS), 2]
+"""The last correction, the output's trend, the averages, and how unsteady and how well followed each cell is."""
+
+
+class State(NamedTuple):
+    """All zeros at the start of a shot."""
+
+    memory: Tensor
+    """[N, 14, ROWS, COLUMNS]"""
+    history: Tensor
+    """[N, PAST_STEPS * MEASURES + FIELDS]: the past steps, and the running energy of each field in them."""
+
+    @staticmethod
+    def empty(count: int) -> "State":
+        return State(torch.zeros(count, sum(MEMORY_PARTS), ROWS, COLUMNS), torch.zeros(count, PAST_STEPS * MEASURES + FIELDS))
+
+
+def followed(link: Tensor) -> Tensor:
+    """Whether a cell's history is still its own after this link."""
+    _, _, in_view, cues = link.split(LINK_PARTS, 1)
+    return in_view * (6 * cues[:, :1] + 4.5).sigmoid()
+
+
+def chain(links: Tensor) -> Tensor:
+    """Each of the forward `links` [N, REACH, 9, H, W], read where this picture's cells have got to by then."""
+    grid, pixel = centres(links[:, 0])
+    edge = 1 - pixel / 2
+    first, *later = links.unbind(1)
+    place, met = grid, [first]
+    for link in later:
+        place = place + met[-1][:, :2] * pixel
+        met.append(sample(link, torch.minimum(torch.maximum(place, -edge), edge)))
+    return torch.stack(met, 1)
+
+
+class Tcm(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.by_cues = nn.Parameter(torch.tensor([[1.0], [-0.1], [-0.3]]))
+        self.goodwill = nn.Parameter(torch.tensor(1.0))
+        self.so_far = nn.Buffer(torch.ones(REACH, REACH).tril(), persistent=False)
+        self.rates = nn.Buffer(1 / torch.tensor(SPANS)[:, None, None], persistent=False)
+        self.judge = Judge(candidates=6 + len(SPANS) + REACH, steps=PAST_STEPS + 1 + REACH, maps=11, spectra=3, refines=True)
+
+    def trust(self, in_view: Tensor, cues: Tensor) -> Tensor:
+        """[N, K, CELLS], from those parts of K links."""
+        return in_view[:, :, 0] * (3 * ((cues * self.by_cues).sum(2) + self.goodwill)).sigmoid()
+
+    def estimate(self, evidence: Evidence, prior: Tensor, links: Tensor, state: State) -> tuple[Fitted, State]:
+        """`prior` is GFRM's change of each cell. `links` [N, 1 + REACH, 9, H, W] is the backward link, then forward ones."""
+        count = len(links)
+        present, singular = evidence.timeline[:, 0], evidence.timeline[:, 1, REACH, None, None, None]
+        linked = torch.cat([present[:, REACH - 1 : REACH], present[:, REACH + 1 :]], 1)
+        _, changes, in_view, cues = links.flatten(3).split(LINK_PARTS, 2)
+        weights = (self.trust(in_view, cues) * linked[:, :, None]).detach()
+
+        lumas = evidence.neighbours[:, REACH : 2 * REACH, 0].flatten(2)
+        lumas = torch.cat([lumas[:, :1], lumas], 1)
+        steps, rest = measure(changes, weights, lumas)
+        energy = self.judge.spectrum(rest, weights, lumas)
+        past_steps, past_energy = state.history.split([PAST_STEPS * MEASURES, FIELDS], 1)
+        # The backward link is a step taken the other way.
+        arrival = torch.cat([-steps[:, :1, :4], steps[:, :1, 4:]], 2)
+        steps = torch.cat([past_steps.view(count, PAST_STEPS, MEASURES), arrival, steps[:, 1:]], 1)
+        past_energy = past_energy + (energy[:, 0] - past_energy) / 16
+        spectra = torch.stack([past_energy, energy[:, 1:].mean(1), energy[:, :2].mean(1)], 1)
+
+        last, trend, averages, record = warp(state.memory, links[:, 0, :2]).flatten(2).split(MEMORY_PARTS, 1)
+        to_input = changes[:, 0]
+        to_output = to_input + last
+        averages = averages.unflatten(1, (-1, 3)) + to_input[:, None]
+        past = torch.cat([torch.stack([last, to_input, to_output, to_output + trend], 1), averages], 1)
+        past_trust = self.trust(in_view[:, :1], cues[:, :1]) * linked[:, :1, None]
+        _, changes, in_view, cues = chain(links[:, 1:]).flatten(3).split(LINK_PARTS, 2)
+        future, behind = (self.so_far @ changes.flatten(2)).view_as(changes), 4 + len(SPANS)
+        future_trust = (self.so_far @ (self.trust(in_view, cues) + 1e-4).log()).exp() * linked[:, 1:, None]
+        candidates = Candidates(
+            torch.cat([evidence.ste, prior.flatten(2)[:, None], past, future], 1),
+            torch.cat([torch.ones_like(last[:, :2]), past_trust.expand(-1, behind, -1), future_trust], 1),
+            torch.cat([present[:, REACH, None].expand(-1, 2), linked[:, :1].expand(-1, behind), linked[:, 1:]], 1),
+        )
+        ahead = (future * linked[:, 1:, None, None]).sum(1) / REACH
+        maps = torch.cat([to_output, averages[:, -1] - to_output, ahead - to_output, record], 1)
+        fitted = self.judge(evidence, candidates, steps, maps, spectra)
+
+        with torch.no_grad():
+            change = self.judge.fit.change(fitted, evidence.terms.flatten(2))
+            kept = followed(links[:, 0]).flatten(2) * linked[:, :1, None]
+            rates = torch.maximum(self.rates, 1 / (evidence.summary[:, 2, None, None, None] + 4)) * (1 - singular)
+            # A cell with no history starts from our own output.
+            averages = change[:, None] + kept[:, None] * ((1 - rates) * averages - change[:, None])
+            trend = kept * (trend + (change - to_output - trend) / 4)
+            record = kept * (0.85 * record + 0.15 * torch.cat([3 * rest[:, :1].abs(), 0.02 * weights[:, :1]], 1))
+            memory = torch.cat([change, trend, averages.flatten(1, 2), record], 1).clamp(-1, 1)
+            history = torch.cat([steps[:, 1 : PAST_STEPS + 1].flatten(1), past_energy], 1)
+        return fitted, State(memory.view(count, -1, ROWS, COLUMNS), history)
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        *evidence, prior, links, memory, history = inputs
+        fitted, state = self.estimate(Evidence(*evidence), prior, links, State(memory, history))
+        return self.judge.fit.grid(fitted), *state
