@@ -27,11 +27,15 @@ def read_clip(path: Path) -> np.ndarray:
     return np.stack(frames)
 
 
-def read_clips(folder: Path) -> list[np.ndarray]:
+def find_clips(folder: Path) -> list[Path]:
     paths = sorted(path for path in folder.glob("*") if path.suffix.lower() in VIDEO_SUFFIXES)
     if not paths:
         raise SystemExit(f"{folder}: no video files here; name a folder of clips without flicker")
-    return [read_clip(path) for path in paths]
+    return paths
+
+
+def read_clips(folder: Path) -> list[np.ndarray]:
+    return [read_clip(path) for path in find_clips(folder)]
 
 
 def log_uniform(rng: Generator, low: float, high: float) -> float:

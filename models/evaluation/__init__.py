@@ -1,0 +1,1 @@
+"""Measures the built element and the exported models."""

@@ -1,0 +1,73 @@
+"""Writes the checkpoints as ONNX files."""
+
+import io
+import warnings
+from pathlib import Path
+
+import onnx
+import torch
+from torch import Tensor, nn
+
+from . import core, fusion
+from .fit import COLUMNS, KNOTS, ROWS
+from .gfrm import Gfrm
+from .judge import GUIDES, REACH
+from .loop import restore
+from .raft import LINK_PARTS, Raft
+from .tcm import State, Tcm
+
+INTERFACE_VERSION = "1"
+OPSET, IR_VERSION = 17, 8
+
+
+def write(model: nn.Module, inputs: dict[str, Tensor], outputs: list[str], path: Path, any_size: bool = False) -> None:
+    axes = {name: {2: "height", 3: "width"} for name in inputs} if any_size else None
+    file = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        torch.onnx.export(
+            model.eval(),
+            tuple(inputs.values()),
+            file,  # type: ignore[arg-type, unused-ignore]
+            input_names=list(inputs),
+            output_names=outputs,
+            dynamic_axes=axes,
+            opset_version=OPSET,
+            dynamo=False,
+        )
+    graph = onnx.load_from_string(file.getvalue())
+    graph.ir_version = IR_VERSION
+    onnx.helper.set_model_props(graph, {"blazebvd.interface": INTERFACE_VERSION})
+    onnx.checker.check_model(graph, full_check=True)
+    onnx.save(graph, path)
+
+
+def blank(*shape: int) -> Tensor:
+    return torch.zeros(1, *shape)
+
+
+def export_raft(raft: Raft, folder: Path) -> None:
+    thumbnails = {name: blank(4, *core.THUMBNAIL[::-1]) for name in ("previous", "current")}
+    write(raft, thumbnails, ["backward", "forward"], folder / "raft.onnx", any_size=True)
+
+
+def export(work: Path, folder: Path) -> None:
+    raft, gfrm, fuser, tcm = Raft(), Gfrm(), fusion.Fusion(), Tcm()
+    for name, model in {"raft": raft, "gfrm": gfrm, "fusion": fuser, "tcm": tcm}.items():
+        restore(model, work / f"{name}.pt")
+    folder.mkdir(parents=True, exist_ok=True)
+    export_raft(raft, folder)
+
+    slots, link, fine = 2 * REACH + 1, (sum(LINK_PARTS), ROWS, COLUMNS), fusion.SIZE[::-1]
+    evidence = {
+        "terms": blank(3 * KNOTS, ROWS, COLUMNS),
+        "guide": blank(GUIDES, ROWS, COLUMNS),
+        "timeline": blank(2, slots),
+        "summary": blank(3) + 1,
+        "neighbours": blank(slots, 3, ROWS, COLUMNS),
+    }
+    write(gfrm, evidence, ["correction"], folder / "gfrm.onnx")
+    recurrent = {"prior": blank(3, ROWS, COLUMNS), "links": blank(1 + REACH, *link), **State.empty(1)._asdict()}
+    write(tcm, evidence | recurrent, ["correction", "next_memory", "next_history"], folder / "tcm.onnx")
+    pictures = {name: blank(3, *fine) for name in ("before", "current", "after")}
+    others = {"clipped": blank(1, *fine), "links": blank(2, *link), "timing": blank(3)}
+    write(fuser, pictures | others, ["blend"], folder / "fusion.onnx")

@@ -1,0 +1,128 @@
+//! Runs the stages that yield a correction, fading each in or out when the mode's limit changes.
+
+use super::{Times, report::timed};
+use crate::{
+    Error, Mode, Result,
+    correction::Correction,
+    frame::Thumbnail,
+    stages::{
+        Stages,
+        evidence::Evidence,
+        lfrm::{Damage, Repair},
+        raft::{Links, Raft},
+    },
+    ste::Equalization,
+    window::{Anchors, Shot},
+};
+
+/// Pictures over which a stage fades in or out.
+const FADE: u8 = 8;
+
+pub struct Corrector {
+    pub stages: Stages,
+    pub failure: Option<Error>,
+    /// How far GFRM and TCM have faded in, up to [`FADE`].
+    fades: [u8; 2],
+    limit: Mode,
+}
+
+/// The picture that is leaving, and those after it.
+pub struct Queue<'a> {
+    /// The one that left last.
+    pub previous: Option<&'a Thumbnail>,
+    pub thumbnails: Vec<&'a Thumbnail>,
+    /// From each to the one before it, found when they are first needed.
+    pub links: Vec<&'a mut Option<Links>>,
+}
+
+impl Corrector {
+    pub fn new(stages: Stages) -> Self {
+        Self { stages, failure: None, fades: [FADE; 2], limit: Mode::Full }
+    }
+
+    /// The last stage that is running.
+    pub fn mode(&self) -> Mode {
+        let limit = match self.fades {
+            [0, _] => Mode::Fast,
+            [_, 0] => self.limit.clamp(Mode::Global, Mode::Local),
+            _ => Mode::Full,
+        };
+        self.stages.mode().min(limit)
+    }
+
+    pub fn correct(&mut self, shot: &Shot, queue: &mut Queue, limit: Mode, times: &mut Times) -> Correction {
+        self.limit = limit;
+        for (fade, mode) in self.fades.iter_mut().zip([Mode::Global, Mode::Full]) {
+            *fade = if limit >= mode { FADE.min(*fade + 1) } else { fade.saturating_sub(1) };
+        }
+        let mode = self.mode();
+        let Stages { gfrm, raft, tcm, .. } = &mut self.stages;
+        let (failure, thumbnail) = (&mut self.failure, queue.thumbnails[0]);
+
+        let (linked, (mut correction, anchors, refined)) = rayon::join(
+            || raft.as_mut().filter(|_| mode == Mode::Full).map(|raft| timed(&mut times.raft, || queue.link(raft))),
+            || {
+                let (ste, curves, anchors) = timed(&mut times.ste, || {
+                    let ste = Equalization::new(shot.tones, shot.at);
+                    let curves = ste.correction(&thumbnail.matrix);
+                    (ste, curves, Anchors::new(shot))
+                });
+                let refined = gfrm.as_mut().filter(|_| mode >= Mode::Global).map(|gfrm| {
+                    timed(&mut times.gfrm, || {
+                        let evidence = Evidence::new(shot, thumbnail, &ste, &curves, &anchors);
+                        Ok((gfrm.correct(&evidence)?, evidence))
+                    })
+                });
+                (curves, anchors, refined)
+            },
+        );
+        let (linked, refined) = (settle(raft, linked, failure), settle(gfrm, refined, failure));
+
+        if let Some(tcm) = tcm.as_mut().filter(|_| shot.at == 0 || mode < Mode::Full) {
+            tcm.forget();
+        }
+        if let Some((prior, evidence)) = refined {
+            let links = queue.links.iter().map(|links| links.as_ref());
+            let last =
+                linked.and(tcm.as_mut()).map(|tcm| timed(&mut times.tcm, || tcm.correct(&evidence, &prior, links)));
+            correction = faded(correction, prior, self.fades[0]);
+            if let Some(last) = settle(tcm, last, failure) {
+                correction = faded(correction, last, self.fades[1]);
+            }
+        }
+        timed(&mut times.ste, || anchors.pin(&mut correction));
+        correction
+    }
+
+    pub fn repair(&mut self, damage: &Damage, strength: f32) -> Option<Repair> {
+        let Stages { lfrm, raft, .. } = &mut self.stages;
+        let repair = lfrm.as_mut().zip(raft.as_mut()).map(|(lfrm, raft)| lfrm.plan(damage, raft, strength));
+        settle(lfrm, repair, &mut self.failure)
+    }
+}
+
+impl Queue<'_> {
+    fn link(&mut self, raft: &mut Raft) -> Result<()> {
+        let earlier = [self.previous].into_iter().chain(self.thumbnails.iter().copied().map(Some));
+        for ((earlier, later), links) in earlier.zip(&self.thumbnails).zip(&mut self.links).take(Links::MOST_USED) {
+            if let (Some(earlier), None) = (earlier, &links) {
+                **links = Some(raft.link(earlier, later)?);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// What `stage` gave, if it ran. One that failed is given up.
+fn settle<S, T>(stage: &mut Option<S>, outcome: Option<Result<T>>, failure: &mut Option<Error>) -> Option<T> {
+    let give_up = |error| {
+        *stage = None;
+        failure.get_or_insert(error);
+    };
+    outcome?.map_err(give_up).ok()
+}
+
+fn faded(from: Correction, to: Correction, fade: u8) -> Correction {
+    let share = f32::from(fade) / f32::from(FADE);
+    if fade == FADE { to } else { from.mixed(1.0 - share, &to, share) }
+}

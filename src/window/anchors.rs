@@ -1,0 +1,101 @@
+//! Bars, captions and logos that hold still while the picture around them flickers.
+//!
+//! They are nearly always the darkest or the brightest thing in their cell. Where such an extreme
+//! ignores the picture's jitter, the correction is pinned to zero at its level.
+
+use std::ops::Range;
+
+use ndarray::{Array3, Zip, s};
+
+use super::Shot;
+use crate::{correction::Correction, frame::GRID, simd::vectorized};
+
+/// How many past pictures are consulted.
+const PAST: usize = 24;
+/// An extreme is steady if it moves by less than this share of the jitter.
+const STEADY_SHARE: f32 = 0.2;
+/// Less jitter than this, summed over the pictures, shows nothing.
+const LEAST_JITTER: f32 = 0.02;
+const MID_GREY: f32 = 0.5;
+const BLACK: f32 = 0.003;
+
+pub struct Anchors {
+    /// For each cell's least and greatest luma: how surely it holds still, from 0 to 1.
+    pub steadiness: Array3<f32>,
+    levels: Array3<f32>,
+}
+
+/// Sums over some steps from picture to picture.
+struct Steps {
+    moved: Array3<f32>,
+    jitter: f32,
+    squared_jitter: f32,
+}
+
+impl Steps {
+    fn new(shot: &Shot, steps: Range<usize>) -> Self {
+        let mut sums = Self { moved: Array3::zeros((2, GRID.0, GRID.1)), jitter: 0.0, squared_jitter: 0.0 };
+        for t in steps {
+            vectorized!(_ => sums.moved += &shot.scenes[t].extremes_moved);
+            sums.jitter += shot.tones[t].jitter;
+            sums.squared_jitter += shot.tones[t].jitter.powi(2);
+        }
+        sums
+    }
+
+    fn joined(&self, other: &Self) -> Self {
+        let (jitter, squared_jitter) = (self.jitter + other.jitter, self.squared_jitter + other.squared_jitter);
+        Self { moved: &self.moved + &other.moved, jitter, squared_jitter }
+    }
+
+    /// How far an extreme may have moved in all and be steady.
+    fn allowance(&self) -> f32 {
+        // A few jumps leave some level where it was by chance.
+        let jumps = self.jitter.powi(2) / (self.squared_jitter + 1e-12);
+        let sureness = ((jumps - 1.5) / 5.0).clamp(0.0, 1.0).powi(2);
+        if self.jitter < LEAST_JITTER { 0.0 } else { STEADY_SHARE * sureness * self.jitter }
+    }
+}
+
+impl Anchors {
+    pub fn new(shot: &Shot) -> Self {
+        let levels = shot.scenes[shot.at].extremes.clone();
+        let mut steadiness = Array3::<f32>::zeros(levels.dim());
+        let (first, end) = (shot.at.saturating_sub(PAST), shot.scenes.len().min(shot.at + 9));
+        let (past, future) = (Steps::new(shot, first + 1..shot.at + 1), Steps::new(shot, shot.at + 1..end));
+        // Captions come and go, so either side alone may vouch for one.
+        for steps in [&past, &future, &past.joined(&future)] {
+            let allowance = steps.allowance();
+            if allowance > 0.0 {
+                Zip::from(&mut steadiness).and(&steps.moved).and(&levels).for_each(|steady, moved, level| {
+                    // Flicker moves dark levels less in any case.
+                    let allowance = allowance * (level / MID_GREY).clamp(0.02, 1.0);
+                    *steady = steady.max((2.0 - 2.0 * moved / allowance).min(1.0));
+                });
+            }
+        }
+        for (y, x) in ndarray::indices(GRID) {
+            if shot.scenes[first..end].iter().all(|scene| scene.extremes[[1, y, x]] < BLACK) {
+                steadiness[[0, y, x]] = 1.0;
+            }
+        }
+        Self { steadiness, levels }
+    }
+
+    pub fn pin(&self, correction: &mut Correction) {
+        // A pixel's correction is blended from the cells around it, so those are pinned too.
+        let near = |at: usize, size: usize| at.saturating_sub(1)..size.min(at + 2);
+        let mut pins = Array3::from_elem(self.levels.dim(), (0.0, 0.0));
+        for ((side, y, x), &steady) in self.steadiness.indexed_iter().filter(|(_, steady)| **steady > 0.0) {
+            let here = self.levels[[side, y, x]];
+            for (share, level) in pins.slice_mut(s![side, near(y, GRID.0), near(x, GRID.1)]) {
+                if steady > *share || (steady == *share && (here > *level) == (side == 1)) {
+                    (*share, *level) = (steady, here);
+                }
+            }
+        }
+        for ((_, y, x), &(share, level)) in pins.indexed_iter().filter(|(_, (share, _))| *share > 0.0) {
+            correction.pin((y, x), level, share);
+        }
+    }
+}
