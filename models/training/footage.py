@@ -75,7 +75,7 @@ def shot(clips: list[np.ndarray], rng: Generator, count: int, size: Size) -> np.
     clip = clips[rng.integers(len(clips))]
     length, height, width, _ = clip.shape
     to_and_fro = np.r_[0:length, length - 2 : 0 : -1]
-    speed = rng.choice([0, 1, 2], p=[0.1, 0.84, 0.06])
+    speed = rng.choice([0, 1, 2, 3], p=[0.08, 0.8, 0.08, 0.04])
     times = to_and_fro[(rng.integers(len(to_and_fro)) + speed * np.arange(count)) % len(to_and_fro)]
 
     moving = rng.random() < 0.35
@@ -109,10 +109,10 @@ def ramp(rng: Generator, count: int, start: float, length: float) -> np.ndarray:
 def relight(frames: np.ndarray, rng: Generator) -> np.ndarray:
     """True changes of light: a sunset, a cloud, or a shadow that crosses the scene."""
     count, height, width, _ = frames.shape
-    if rng.random() < 0.6:
-        change = (rng.normal(0, 0.4) + rng.normal(0, 0.08, 3)).astype(np.float32)
-        length = rng.uniform(25, 160)
-        return frames * np.exp(change * (ramp(rng, count, rng.uniform(-length / 2, count / 2), length) - 0.5))
+    if rng.random() < 0.75:
+        change = (rng.normal(0, 0.5) + rng.normal(0, 0.08, 3)).astype(np.float32)
+        length = rng.uniform(25, 220)
+        return frames * np.exp(change * (ramp(rng, count, rng.uniform(min(count - length, -length / 3), count / 3), length) - 0.5))
     x, y = unit_grid((width, height))
     across = np.float32(rng.normal()) * (x - 0.5) + np.float32(rng.normal()) * (y - 0.5)
     front = (rng.uniform(0.3, 2) * np.linspace(-1, 1, count)).astype(np.float32)[:, None, None]
@@ -131,16 +131,38 @@ def add_passer(frames: np.ndarray, rng: Generator) -> None:
         cv2.ellipse(frame, (int(x), int(y)), axes, 0, 0, 360, colour, -1)
 
 
+def add_rush(frames: np.ndarray, other: np.ndarray, rng: Generator) -> None:
+    """A blurred layer, too fast to follow: the background of a tracking shot, or traffic before the lens."""
+    count, height, width, _ = frames.shape
+    size, tile = (width, height), np.hstack([other[0], other[-1, :, ::-1]])
+    large = (3 * width, 3 * height)
+    layer = cv2.resize(np.vstack([tile, tile[::-1, ::-1]]), large)
+    layer = layer + (rng.uniform(0.3, 1) - layer) * np.clip(rng.uniform(0, 2) * smooth_noise(rng, large, 6), 0, 1)[..., None]
+    sharpness, in_front = log_uniform(rng, 2, 30), rng.random() < 0.5
+    outline = smooth_noise(rng, large, 9) - 0.4 if in_front else smooth_noise(rng, size, 4) + rng.uniform(0, 1.5)
+    cover = np.clip(sharpness * outline, 0, 1)[..., None].astype(np.float32)
+    direction = rng.normal(0, (1, 0.5))
+    velocity = log_uniform(rng, 0.02, 0.15) * width * direction / np.linalg.norm(direction)
+    smear = 1 + np.abs(velocity * rng.uniform(0, 0.7)).astype(int)
+    layer = cv2.blur(np.dstack([layer, cover if in_front else layer[..., :1]]).astype(np.float32), smear.tolist())
+    path = np.cumsum(1 + rng.uniform(0, 1) * sway(rng, count, 40))[:, None] * velocity
+    for frame, (left, top) in zip(frames, path, strict=True):
+        seen = cv2.warpAffine(layer, np.array([[1, 0, left], [0, 1, top]]), size, borderMode=cv2.BORDER_REFLECT)
+        frame += (seen[..., 3:] if in_front else cover) * (seen[..., :3] - frame)
+
+
 def programme(clips: list[np.ndarray], rng: Generator, count: int, size: Size, eventful: float) -> np.ndarray:
-    """A shot with, at odds of about `eventful` each, a transition, a change of light and a passing object."""
+    """A shot with a transition at odds of `eventful`, and at lower odds fast motion and changes of light."""
     frames = shot(clips, rng, count, size)
-    if rng.random() < eventful / 2:
+    if rng.random() < eventful**2 / 2:
+        add_rush(frames, shot(clips, rng, 2, size), rng)
+    if rng.random() < eventful / 1.8:
         frames = relight(frames, rng)
     if rng.random() < eventful / 4:
         add_passer(frames, rng)
     if rng.random() < eventful:
         other, at = shot(clips, rng, count, size), int(rng.integers(count))
-        length = log_uniform(rng, 6, 60)
+        length = log_uniform(rng, 5, 60)
         transition = rng.choice(["cut", "dissolve", "dip"], p=[0.25, 0.2, 0.55])
         if transition == "dissolve":
             frames += (other - frames) * ramp(rng, count, at - length / 2, length)
@@ -149,6 +171,6 @@ def programme(clips: list[np.ndarray], rng: Generator, count: int, size: Size, e
         if transition == "dip":
             leaving = ramp(rng, count, at - rng.choice([0, 0, 5]), -length)
             entering = ramp(rng, count, at, length * rng.choice([1, log_uniform(rng, 0.7, 2)]))
-            level = float(rng.random() < 0.12)
+            level = float(rng.choice([0, 1, rng.uniform()], p=[0.78, 0.08, 0.14]))
             frames = level + (frames - level) * (leaving + entering)
     return np.clip(frames, 0, 1)

@@ -43,7 +43,7 @@ def observe(scene: Scene, matrix: tuple[float, float], lookahead: int) -> Stream
     counted = (shrink(torch.from_numpy(scene.overlaid)[:, None], CELL) == 0).float()
     tensors |= {"wanted": shrink(wanted, CELL), "probe_wanted": torch.stack(picked), "counted": counted}
     error = wanted.square().mean().item()
-    return Stream(tensors, 0.3 * error, error > 0)
+    return Stream(tensors, 0.1 * error, error > 0)
 
 
 class Pool:
@@ -94,8 +94,8 @@ def relative(error: Tensor, streams: list[Stream]) -> tuple[Tensor, dict[str, fl
     """Each error against its stream's usual one, so that a decibel counts the same in all; and figures in dB."""
     usual = torch.tensor([stream.usual_error + LEAST_ERROR for stream in streams], device=error.device)
     for stream, value in zip(streams, error.tolist(), strict=True):
-        stream.usual_error += 0.06 * (value - stream.usual_error)
+        stream.usual_error += 0.02 * (value - stream.usual_error)
     decibels = -10 * usual.log10()
     flickers = torch.tensor([stream.flickers for stream in streams], device=error.device)
     groups = {"flickering": decibels[flickers], "clean": decibels[~flickers]}
-    return (error / (4 * usual)).log1p().mean(), {name: dB.mean().item() for name, dB in groups.items() if len(dB)}
+    return (error / (8 * usual)).log1p().mean(), {name: dB.mean().item() for name, dB in groups.items() if len(dB)}

@@ -13,7 +13,7 @@ from .judge import MEASURES, REACH, Candidates, Evidence, Judge, measure
 from .layers import centres, sample, warp
 from .raft import LINK_PARTS
 
-SPANS = (4, 32)
+SPANS = (4, 48)
 """The lengths of the running averages of the past."""
 
 PAST_STEPS = 23
@@ -38,6 +38,16 @@ def followed(link: Tensor) -> Tensor:
     """Whether a cell's history is still its own after this link."""
     _, _, in_view, cues = link.split(LINK_PARTS, 1)
     return in_view * (6 * cues[:, :1] + 4.5).sigmoid()
+
+
+def inherited(values: Tensor, kept: Tensor, luma: Tensor) -> Tensor:
+    """`values` [N, C, CELLS] where they are `kept`. The other cells get what is usual at their luma."""
+    weight = kept / (kept.sum(2, keepdim=True) + 0.5)
+    centred = luma - (weight * luma).sum(2, keepdim=True)
+    unit = centred / ((weight * centred * centred).sum(2, keepdim=True) + 2e-3).sqrt()
+    basis = torch.cat([torch.ones_like(unit), unit], 1)
+    usual = values @ (weight * basis).transpose(1, 2) @ basis
+    return usual + kept * (values - usual)
 
 
 def chain(links: Tensor) -> Tensor:
@@ -70,6 +80,8 @@ class Tcm(nn.Module):
         count = len(links)
         present, singular = evidence.timeline[:, 0], evidence.timeline[:, 1, REACH, None, None, None]
         linked = torch.cat([present[:, REACH - 1 : REACH], present[:, REACH + 1 :]], 1)
+        # Training has links beyond the look-ahead, and the core has them across cuts.
+        links = links * linked[:, :, None, None, None]
         _, changes, in_view, cues = links.flatten(3).split(LINK_PARTS, 2)
         weights = (self.trust(in_view, cues) * linked[:, :, None]).detach()
 
@@ -106,8 +118,8 @@ class Tcm(nn.Module):
             change = self.judge.fit.change(fitted, evidence.terms.flatten(2))
             kept = followed(links[:, 0]).flatten(2) * linked[:, :1, None]
             rates = torch.maximum(self.rates, 1 / (evidence.summary[:, 2, None, None, None] + 4)) * (1 - singular)
-            # A cell with no history starts from our own output.
-            averages = change[:, None] + kept[:, None] * ((1 - rates) * averages - change[:, None])
+            leads = ((1 - rates) * averages - change[:, None]).flatten(1, 2)
+            averages = change[:, None] + inherited(leads, kept, lumas[:, :1]).view_as(averages)
             trend = kept * (trend + (change - to_output - trend) / 4)
             record = kept * (0.85 * record + 0.15 * torch.cat([3 * rest[:, :1].abs(), 0.02 * weights[:, :1]], 1))
             memory = torch.cat([change, trend, averages.flatten(1, 2), record], 1).clamp(-1, 1)

@@ -6,6 +6,8 @@
 mod apply;
 mod table;
 
+use std::array::from_fn;
+
 use ndarray::{Array3, Array5, ArrayView3, s};
 
 use crate::frame::{CELL, GRID, Thumbnail};
@@ -44,6 +46,36 @@ impl Correction {
         Self(&(&self.0 * own) + &(&other.0 * theirs))
     }
 
+    /// Drops the differences between cells if they do next to nothing to these mean `colours`. Rounding
+    /// would turn them into contours on smooth areas.
+    pub fn simplify(&mut self, colours: &Array3<f32>) {
+        if self.0.shape()[3] > 1 {
+            let means = self.0.exact_chunks((1, 1, 1, GRID.0, GRID.1)).into_iter().filter_map(|cells| cells.mean());
+            let even = Self(Array5::from_shape_vec((3, 3, KNOTS, 1, 1), means.collect()).expect("the lengths agree"));
+            let alike = |cell| {
+                self.change(colours, cell)
+                    .iter()
+                    .zip(even.change(colours, cell))
+                    .all(|(a, b)| (a - b).abs() < 2.0 * UNSEEN)
+            };
+            if ndarray::indices(GRID).into_iter().all(alike) {
+                *self = even;
+            }
+        }
+    }
+
+    /// What it does to the mean colour of one cell.
+    fn change(&self, colours: &Array3<f32>, (y, x): (usize, usize)) -> [f32; 3] {
+        let (knot, above) = locate(colours[[0, y, x]]);
+        let (row, column) = if self.0.shape()[3] == 1 { (0, 0) } else { (y, x) };
+        let term = |output, factor| {
+            let (low, high) =
+                (self.0[[output, factor, knot, row, column]], self.0[[output, factor, knot + 1, row, column]]);
+            low + above * (high - low)
+        };
+        from_fn(|output| term(output, 0) + term(output, 1) * colours[[1, y, x]] + term(output, 2) * colours[[2, y, x]])
+    }
+
     /// Takes away `share` of what the correction does to luma `level` in one cell.
     pub fn pin(&mut self, (row, column): (usize, usize), level: f32, share: f32) {
         let (knot, above) = locate(level);
@@ -78,15 +110,8 @@ pub struct Effect {
 impl Effect {
     pub fn new(correction: &Correction, colours: &Array3<f32>) -> Self {
         let (mut sum, mut squares, mut largest) = (0.0, 0.0, 0.0f32);
-        let (.., rows, columns) = correction.0.dim();
-        for (y, x) in ndarray::indices(GRID) {
-            let (knot, above) = locate(colours[[0, y, x]]);
-            let term = |output, factor| {
-                let [low, high] =
-                    [knot, knot + 1].map(|knot| correction.0[[output, factor, knot, y % rows, x % columns]]);
-                (low + above * (high - low)) * if factor == 0 { 1.0 } else { colours[[factor, y, x]] }
-            };
-            let changes = [0, 1, 2].map(|output| term(output, 0) + term(output, 1) + term(output, 2));
+        for cell in ndarray::indices(GRID) {
+            let changes = correction.change(colours, cell);
             (sum, squares) = (sum + changes[0], squares + changes[0] * changes[0]);
             largest = changes.iter().fold(largest, |largest, change| largest.max(change.abs()));
         }

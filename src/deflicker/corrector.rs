@@ -90,7 +90,10 @@ impl Corrector {
                 correction = faded(correction, last, self.fades[1]);
             }
         }
-        timed(&mut times.ste, || anchors.pin(&mut correction));
+        timed(&mut times.ste, || {
+            correction.simplify(&shot.scenes[shot.at].colours);
+            anchors.pin(&mut correction);
+        });
         correction
     }
 

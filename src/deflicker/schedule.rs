@@ -126,7 +126,7 @@ impl Schedule {
             other => preview::draw(other, &input, &Frame::drawn(&input, draw)?.view(), &current.thumbnail, canvas),
         }
 
-        let brightness = current.thumbnail.mean(0);
+        let brightness = shot.scenes[shot.at].brightness;
         let report = Report {
             cut: shot.scenes[shot.at].cut,
             singular: tones.singular,

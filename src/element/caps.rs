@@ -34,7 +34,8 @@ pub fn describe(info: &VideoInfo, scan: Scan) -> Format {
     let format = info.format_info();
     let component = |index: usize| Component {
         plane: format.plane()[index] as usize,
-        offset: format.poffset()[index] as usize,
+        // GStreamer gives the offset of P010's Cr in samples.
+        offset: format.poffset()[index].next_multiple_of(format.depth()[index].div_ceil(8)) as usize,
         step: format.pixel_stride()[index] as usize,
     };
     let layout = if format.is_gray() {

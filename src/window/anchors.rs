@@ -37,8 +37,11 @@ impl Steps {
         let mut sums = Self { moved: Array3::zeros((2, GRID.0, GRID.1)), jitter: 0.0, squared_jitter: 0.0 };
         for t in steps {
             vectorized!(_ => sums.moved += &shot.scenes[t].extremes_moved);
-            sums.jitter += shot.tones[t].jitter;
-            sums.squared_jitter += shot.tones[t].jitter.powi(2);
+            // Flicker of colour alone leaves all luma where it was.
+            let jitter =
+                shot.tones[t].jitter.min(1.5 * (shot.scenes[t].brightness - shot.scenes[t - 1].brightness).abs());
+            sums.jitter += jitter;
+            sums.squared_jitter += jitter * jitter;
         }
         sums
     }

@@ -26,6 +26,7 @@ const LEAST_DROP: f32 = 0.1;
 pub struct Scene {
     /// Each cell's mean Y, Cb and Cr.
     pub colours: Array3<f32>,
+    pub brightness: f32,
     /// Whether a shot starts here.
     pub cut: bool,
     extremes: Array3<f32>,
@@ -68,7 +69,15 @@ impl Window {
             self.scenes.iter().rev().filter(|scene| !scene.cut).take(3).map(|scene| scene.likeness).reduce(f32::min);
         let threshold = usual.map_or(SAME_SCENE, |usual| SAME_SCENE.min(usual - LEAST_DROP));
         let colours = cell_means(thumbnail.pixels.slice(s![..3, .., ..]), CELL);
-        self.scenes.push_back(Scene { colours, cut: likeness < threshold, extremes, extremes_moved, sketch, likeness });
+        self.scenes.push_back(Scene {
+            colours,
+            brightness: thumbnail.mean(0),
+            cut: likeness < threshold,
+            extremes,
+            extremes_moved,
+            sketch,
+            likeness,
+        });
         self.tones.push_back(Tones::new(thumbnail));
 
         let changed = self.revoke_flash_cuts(threshold);

@@ -25,7 +25,8 @@ impl Image {
         let mut rng = Rng::with_seed(seed);
         let lattice: Vec<f32> = (0..1 << 14).map(|_| rng.f32() - 0.5).collect();
         let noise = |x: usize, y: usize, layer: usize, cell: usize| {
-            let at = |i: usize, j: usize| lattice[((x / cell + i) + 521 * (y / cell + j) + 3001 * layer) % lattice.len()];
+            let at =
+                |i: usize, j: usize| lattice[((x / cell + i) + 521 * (y / cell + j) + 3001 * layer) % lattice.len()];
             let [across, down] = [x, y].map(|place| (place % cell) as f32 / cell as f32);
             let [upper, lower] = [0, 1].map(|j| at(0, j) + across * (at(1, j) - at(0, j)));
             upper + down * (lower - upper)
@@ -63,7 +64,8 @@ impl Image {
             let side = if channel == 0 { 1 } else { 2 };
             for (i, code) in plane.data.iter_mut().enumerate() {
                 let (x, y) = (i % plane.stride * side, i / plane.stride * side);
-                let sample = |k| ycc.at((x + k % side).min(self.width - 1), (y + k / side).min(self.height - 1))[channel];
+                let sample =
+                    |k: usize| ycc.at((x + k % side).min(self.width - 1), (y + k / side).min(self.height - 1))[channel];
                 *code = ((0..side * side).map(sample).sum::<f32>() / (side * side) as f32).round() as u8;
             }
         }
@@ -80,7 +82,8 @@ pub fn gains(count: usize, swing: f32, seed: u64) -> Vec<f32> {
 }
 
 pub fn rms(values: impl IntoIterator<Item = f32>) -> f32 {
-    let (count, squares) = values.into_iter().fold((0u32, 0.0), |(n, sum), value| (n + 1, sum + f64::from(value).powi(2)));
+    let (count, squares) =
+        values.into_iter().fold((0u32, 0.0), |(n, sum), value| (n + 1, sum + f64::from(value).powi(2)));
     assert!(count > 0);
     (squares / f64::from(count)).sqrt() as f32
 }

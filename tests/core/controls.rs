@@ -18,12 +18,22 @@ fn flickering(count: usize) -> Vec<Frame> {
 #[test]
 fn no_strength_measures_without_touching() {
     let (shot, gains) = (shot(31), gains(90, 0.15, 31));
-    let given = clip(90, |t| shot(t).times(if t == 80 { 2.5 } else if t < 30 { gains[t] } else { 1.0 }));
+    let given = clip(90, |t| {
+        shot(t).times(if t == 80 {
+            2.5
+        } else if t < 30 {
+            gains[t]
+        } else {
+            1.0
+        })
+    });
     let (output, reports) = with(Controls { strength: 0.0, ..Controls::default() }, &given);
     assert!(output == given);
     let flicker = |range: std::ops::Range<usize>| rms(reports[range].iter().map(|report| report.flicker));
     assert!((0.025..0.05).contains(&flicker(0..30)) && flicker(55..70) < 0.004, "{reports:?}");
-    assert!(reports[80].singular && reports[80].clipped > 0.3 && reports[80].divergence > 10.0 * reports[60].divergence);
+    assert!(
+        reports[80].singular && reports[80].clipped > 0.3 && reports[80].divergence > 10.0 * reports[60].divergence
+    );
 }
 
 #[test]
@@ -74,8 +84,14 @@ fn previews_show_the_change() {
 fn stages_go_and_come_back_with_no_jump() {
     let limits = [Mode::Full, Mode::Local, Mode::Global, Mode::Fast, Mode::Global, Mode::Local, Mode::Full];
     let (given, truth) = (flickering(140), clip(140, shot(30)));
-    let (output, reports) = run(&Settings::default(), |t| Controls { limit: limits[t / 20], ..Controls::default() }, &given);
+    let (output, reports) =
+        run(&Settings::default(), |t| Controls { limit: limits[t / 20], ..Controls::default() }, &given);
     assert!(limits.iter().enumerate().all(|(i, &limit)| reports[20 * i + 15].mode == limit));
-    let level = |t: usize| mean(differences(&output[t], &truth[t], 0));
-    (10..140).for_each(|t| at_most((level(t) - level(t - 1)).abs(), 1.5, &format!("the step into frame {t}")));
+    let largest_step = |output: &[Frame]| {
+        let level = |t: usize| mean(differences(&output[t], &truth[t], 0));
+        (10..140).map(|t| (level(t) - level(t - 1)).abs()).fold(0.0, f32::max)
+    };
+    let usual = [Mode::Fast, Mode::Global]
+        .map(|mode| run(&Settings { mode, ..Settings::default() }, |_| Controls::default(), &given).0);
+    at_most(largest_step(&output), largest_step(&usual[0]).max(largest_step(&usual[1])) + 0.3, "the largest step");
 }

@@ -149,8 +149,17 @@ fn bars_and_captions_hold_still() {
     let (shot, gains) = (shot(12), gains(50, 0.2, 12));
     let is_bar = |y: usize| !(22..158).contains(&y);
     let is_text = |x: usize, y: usize| (130..142).contains(&y) && (80..240).contains(&x) && x % 7 < 3;
-    let overlaid = |x, y, rgb| if is_bar(y) { [0.0; 3] } else if is_text(x, y) { [1.0; 3] } else { rgb };
-    let flickering = |t: usize| shot(t).map(|_, _, rgb| rgb.map(|value| gains[t] * value + 0.2 * (gains[49 - t] - 1.0)));
+    let overlaid = |x, y, rgb| {
+        if is_bar(y) {
+            [0.0; 3]
+        } else if is_text(x, y) {
+            [1.0; 3]
+        } else {
+            rgb
+        }
+    };
+    let flickering =
+        |t: usize| shot(t).map(|_, _, rgb| rgb.map(|value| gains[t] * value + 0.2 * (gains[49 - t] - 1.0)));
     let given = clip(50, |t| flickering(t).map(overlaid));
     let output = filtered(&given);
     at_most(share_left(&given, &output, &clip(50, |t| shot(t).map(overlaid)), 0), 0.2, "flicker");
@@ -180,7 +189,9 @@ fn each_field_gets_its_own_correction() {
             let fields = [0, 1].map(|i| shot(2 * t + i).times(1.0 + [swing, -swing][i]).i420());
             for (index, plane) in frame.planes_mut().into_iter().enumerate() {
                 for (y, row) in plane.data.chunks_mut(plane.stride).enumerate() {
-                    row.copy_from_slice(&fields[(y + first) % 2].planes()[index].data[y * plane.stride..][..plane.stride]);
+                    row.copy_from_slice(
+                        &fields[(y + first) % 2].planes()[index].data[y * plane.stride..][..plane.stride],
+                    );
                 }
             }
             frame

@@ -12,7 +12,11 @@ fn each_shot_is_filtered_as_if_alone() {
         let given = clip(60, |t| if t < 30 { dark(t).times(0.3 * gains[t]) } else { bright(t).times(1.2 * gains[t]) });
         let (output, reports) = run(&Settings::default(), |_| Controls::default(), &given);
         assert!(reports.iter().enumerate().all(|(t, report)| report.cut == (t == 30) && !report.singular));
-        at_most(worst_error(&output, &[filtered(&given[..30]), filtered(&given[30..])].concat()), 0.3, "the difference");
+        at_most(
+            worst_error(&output, &[filtered(&given[..30]), filtered(&given[30..])].concat()),
+            0.3,
+            "the difference",
+        );
     }
 }
 

@@ -56,7 +56,8 @@ fn planes_that_are_too_small_lose_no_frame() {
 fn the_picture_does_not_depend_on_the_threads() {
     let (shot, gains) = (shot(41), gains(24, 0.2, 41));
     let given = clip(24, |t| shot(t).times(if t == 12 { 2.5 } else { gains[t] }));
-    let [one, five] = [1, 5].map(|threads| run(&Settings { threads, ..Settings::default() }, |_| Controls::default(), &given));
+    let [one, five] =
+        [1, 5].map(|threads| run(&Settings { threads, ..Settings::default() }, |_| Controls::default(), &given));
     assert!(one == five && one.1[12].repaired);
 }
 
@@ -88,12 +89,18 @@ fn any_bytes_in_any_format_come_out() {
             }
             given.push(frame);
         }
-        let settings = Settings { mode: Mode::ALL[seed as usize % 4], lookahead: rng.usize(..10), ..Settings::default() };
+        let settings =
+            Settings { mode: Mode::ALL[seed as usize % 4], lookahead: rng.usize(..10), ..Settings::default() };
         let preview = rng.choice([gstblazebvd::Preview::Output, gstblazebvd::Preview::Correction]).unwrap();
-        let controls = |t: usize| Controls { strength: (t % 2) as f32, timescale: seed as u32 % 3, ..Controls::default() };
-        let (output, reports) = run(&settings, |t| if t % 4 == 3 { Controls { preview, ..controls(t) } } else { controls(t) }, &given);
+        let controls =
+            |t: usize| Controls { strength: (t % 2) as f32, timescale: seed as u32 % 3, ..Controls::default() };
+        let (output, reports) =
+            run(&settings, |t| if t % 4 == 3 { Controls { preview, ..controls(t) } } else { controls(t) }, &given);
         assert!(given.iter().zip(&output).step_by(2).all(|(given, output)| given == output), "seed {seed}");
-        assert!(reports.iter().all(|report| report.flicker.is_finite() && report.divergence.is_finite()), "seed {seed}");
+        assert!(
+            reports.iter().all(|report| report.flicker.is_finite() && report.divergence.is_finite()),
+            "seed {seed}"
+        );
     }
 }
 
@@ -104,7 +111,11 @@ fn reserved_codes_are_never_created() {
         let frame = |t: usize| {
             let source = shot(t).map(|_, _, rgb| rgb.map(|value| 4.0 * (value - 0.3) + gains[t] - 1.0)).i420();
             let mut frame = Frame::new(Format { full_range, ..source.format() }).unwrap();
-            frame.planes_mut().into_iter().zip(source.planes()).for_each(|(to, from)| to.data.copy_from_slice(from.data));
+            frame
+                .planes_mut()
+                .into_iter()
+                .zip(source.planes())
+                .for_each(|(to, from)| to.data.copy_from_slice(from.data));
             frame
         };
         let output = filtered(&(0..30).map(frame).collect::<Vec<_>>());

@@ -40,7 +40,8 @@ fn encode(image: &Image, to: &VideoInfo) -> gst::Buffer {
 /// A, R, G and B of each pixel.
 fn decode(buffer: &gst::Buffer, from: &VideoInfo) -> Vec<[f32; 4]> {
     let packed = bytes(&convert(buffer, from, &argb64(from)));
-    let words: Vec<_> = packed.as_chunks().0.iter().map(|word| f32::from(u16::from_ne_bytes(*word)) / 65535.0).collect();
+    let words: Vec<_> =
+        packed.as_chunks().0.iter().map(|word| f32::from(u16::from_ne_bytes(*word)) / 65535.0).collect();
     words.as_chunks().0.to_vec()
 }
 
@@ -84,7 +85,7 @@ fn every_colorimetry_does_as_well_as_the_default() {
     let reference = psnr(&info(VideoFormat::I42010le, SIZE), &given, &truth);
     for name in ["bt709", "bt2020", "bt2100-pq", "bt2100-hlg", "1:4:0:0"] {
         let (colorimetry, builder) = (name.parse().unwrap(), VideoInfo::builder(VideoFormat::I42010le, 198, 114));
-        let found = psnr(&builder.colorimetry(&colorimetry).build().unwrap(), &given, &truth);
+        let found = psnr(&builder.fps((25, 1)).colorimetry(&colorimetry).build().unwrap(), &given, &truth);
         assert!(found > reference - 1.0, "{name}: {found} dB against {reference}");
     }
 }
@@ -109,7 +110,8 @@ fn any_size_loses_its_flicker_to_the_last_pixel() {
         let given: Vec<_> = (0..13).map(|t| flat[t % 2].clone()).collect();
         let output = Rig::new("mode=fast", &info).process(&given);
         let [even, odd] = [6, 7].map(|t| decode(&output[t], &info));
-        assert!(even.iter().zip(odd).all(|(even, odd)| (even[2] - odd[2]).abs() < 0.012), "{format} at {size:?}");
+        let unsteady = even.into_iter().zip(odd).enumerate().find(|(_, (even, odd))| (even[2] - odd[2]).abs() > 0.012);
+        assert_eq!(unsteady, None, "{format} at {size:?}");
     }
 }
 
@@ -125,14 +127,16 @@ fn strides_and_offsets_change_nothing() {
     let tight = info(VideoFormat::Nv12, (321, 241));
     let (strides, offsets) = ([355, 401], [13, 100_000]);
     let loose = VideoInfo::builder(VideoFormat::Nv12, 321, 241).stride(&strides).offset(&offsets).size(150_000);
-    let loose = loose.build().unwrap();
+    let loose = loose.fps((25, 1)).build().unwrap();
     let given: Vec<_> = pan(12, (321, 241), 0.2).iter().map(|image| encode(image, &tight)).collect();
     let spread = |buffer| {
         let (mut buffer, flags) = (convert(buffer, &tight, &loose), gst_video::VideoFrameFlags::empty());
-        gst_video::VideoMeta::add_full(buffer.make_mut(), flags, VideoFormat::Nv12, 321, 241, &offsets, &strides).unwrap();
+        gst_video::VideoMeta::add_full(buffer.make_mut(), flags, VideoFormat::Nv12, 321, 241, &offsets, &strides)
+            .unwrap();
         buffer
     };
-    let [plain, padded] = [given.clone(), given.iter().map(spread).collect()].map(|all| Rig::new("", &tight).process(&all));
+    let [plain, padded] =
+        [given.clone(), given.iter().map(spread).collect()].map(|all| Rig::new("", &tight).process(&all));
     assert!(plain.iter().zip(&padded).all(|(plain, padded)| decode(plain, &tight) == decode(padded, &tight)));
 }
 
@@ -154,7 +158,9 @@ fn fields_are_corrected_apart_and_keep_their_flags() {
         given.iter_mut().for_each(|buffer| buffer.make_mut().set_video_flags(flags));
         let (output, truth) = (Rig::new("", &info).process(&given), decode(&encode(&still, &plain), &plain));
         assert!(output.iter().all(|buffer| buffer.video_flags() == flags));
-        let error = rms(output.iter().flat_map(|buffer| decode(buffer, &plain).into_iter().zip(&truth).map(|(a, b)| a[2] - b[2])));
+        let error = rms(output
+            .iter()
+            .flat_map(|buffer| decode(buffer, &plain).into_iter().zip(&truth).map(|(a, b)| a[2] - b[2])));
         assert_eq!(error < 0.008, is_corrected, "{mode:?} with {flags:?}: {error}");
     }
 }

@@ -46,12 +46,13 @@ fn a_parent_buffer_is_not_kept_alive() {
 #[test]
 fn inputs_are_never_written_and_are_given_back_on_request() {
     let caps = small().to_caps().unwrap();
-    let queries: [gst::Query; 2] = [gst::query::Drain::new().into(), gst::query::Allocation::new(Some(&caps), true).into()];
+    let queries: [gst::Query; 2] =
+        [gst::query::Drain::new().into(), gst::query::Allocation::new(Some(&caps), true).into()];
     for mut query in queries {
         let (rig, given) = (Rig::new("", &small()), frames(&small(), 0..12));
         rig.push(given.clone());
         assert!(!given[11].is_writable());
-        rig.feed.peer_query(&mut query);
+        rig.feed.peer_query(query.get_mut().unwrap());
         assert_eq!(rig.buffers().len(), 12);
         assert!(given.iter().all(gst::Buffer::is_writable));
         assert!(given.iter().map(bytes).eq(frames(&small(), 0..12).iter().map(bytes)));
@@ -66,6 +67,5 @@ fn a_short_buffer_is_an_error_that_says_so() {
     gst_video::VideoMeta::add(buffer.make_mut(), flags, format, 64, 48).unwrap();
     buffer.make_mut().set_size(4000);
     assert_eq!(rig.feed.push(buffer), Err(gst::FlowError::Error));
-    let error = rig.bus.pop_filtered(&[gst::MessageType::Error]).unwrap();
-    assert!(format!("{error:?}").contains("does not hold a 64x48 I420 frame"), "{error:?}");
+    assert!(rig.error().contains("does not hold a 64x48 I420 frame"));
 }

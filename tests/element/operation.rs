@@ -8,11 +8,14 @@ use crate::{common::model_folder, rig::*};
 #[test]
 fn each_frame_has_a_message_and_counts_in_the_stats() {
     let rig = Rig::new("post-messages=true strength=0", &small());
-    assert_eq!(rig.element.property_value("active-provider").serialize().unwrap().contains("auto"), false);
+    let provider = rig.element.property_value("active-provider");
+    assert_ne!(glib::EnumValue::from_value(&provider).unwrap().1.nick(), "auto");
     let given = frames(&small(), 0..20);
     assert!(rig.process(&given).iter().map(bytes).eq(given.iter().map(bytes)));
     let messages = rig.messages("blazebvd");
-    assert!(messages.iter().map(|message| message.get("running-time").unwrap()).eq((0..20).map(|t| FRAME * t).collect::<Vec<ClockTime>>()));
+    assert!(
+        messages.iter().map(|message| message.get::<ClockTime>("running-time").unwrap()).eq((0..20).map(|t| FRAME * t))
+    );
     assert!(messages.iter().any(|message| message.get::<f64>("flicker").unwrap() > 0.01));
     let stats = rig.element.property::<gst::Structure>("stats");
     assert_eq!(["frames", "frames-full", "frames-fast"].map(|name| stats.get::<u64>(name).unwrap()), [20, 20, 0]);
@@ -25,7 +28,9 @@ fn strength_follows_a_controller_at_the_time_of_each_frame() {
     let source = gst_controller::InterpolationControlSource::new();
     source.set(ClockTime::ZERO, 1.0);
     source.set(FRAME * 15, 0.0);
-    rig.element.add_control_binding(&gst_controller::DirectControlBinding::new(&rig.element, "strength", &source)).unwrap();
+    rig.element
+        .add_control_binding(&gst_controller::DirectControlBinding::new(&rig.element, "strength", &source))
+        .unwrap();
     let changed: Vec<_> = rig.process(&given).iter().zip(&given).map(|(a, b)| bytes(a) != bytes(b)).collect();
     assert_eq!(changed.iter().rposition(|&changed| changed), Some(14));
 }
@@ -39,7 +44,8 @@ fn a_live_stream_that_runs_late_sheds_stages_and_no_frames() {
         rig.start(&hurried);
         assert!(rig.drain.peer_query(&mut gst::query::Latency::new()));
         assert_eq!(rig.process(&frames(&hurried, 0..130)).len(), 130);
-        let limits: Vec<String> = rig.messages("blazebvd-limit").iter().map(|limit| limit.get("mode").unwrap()).collect();
+        let limits: Vec<String> =
+            rig.messages("blazebvd-limit").iter().map(|limit| limit.get("mode").unwrap()).collect();
         assert_eq!(limits, expected);
     }
 }
@@ -57,7 +63,7 @@ fn a_missing_model_stops_the_start() {
     std::fs::remove_file(folder.path().join("tcm.onnx")).unwrap();
     rig.element.set_property("model-dir", folder.path());
     assert!(rig.element.set_state(gst::State::Paused).is_err());
-    assert!(format!("{:?}", rig.bus.pop_filtered(&[gst::MessageType::Error])).contains("tcm.onnx"));
+    assert!(rig.error().contains("tcm.onnx"));
 }
 
 #[test]
@@ -65,7 +71,9 @@ fn the_reference_lists_every_property_and_format() {
     let (rig, page) = (Rig::idle("", false), include_str!("../../docs/element.md"));
     let section = |title: &str| page.split("\n## ").find(|section| section.starts_with(title)).unwrap();
     let rows = section("Properties").lines().filter(|line| line.starts_with("| `"));
-    let cells = |row: &'static str| row.split('|').skip(1).take(2).map(|cell| cell.trim().trim_matches('`').to_owned()).collect();
+    let cells = |row: &'static str| {
+        row.split('|').skip(1).take(2).map(|cell| cell.trim().trim_matches('`').to_owned()).collect()
+    };
     let mut documented: Vec<Vec<_>> = rows.map(cells).collect();
 
     let default = |spec: &glib::ParamSpec| {
@@ -79,7 +87,8 @@ fn the_reference_lists_every_property_and_format() {
     let specs = rig.element.list_properties();
     let own = specs.iter().filter(|spec| spec.owner_type() != gst::Object::static_type());
     let mut actual: Vec<_> = own.map(|spec| vec![spec.name().to_owned(), default(spec)]).collect();
-    [&mut documented, &mut actual].map(|rows| rows.sort());
+    documented.sort();
+    actual.sort();
     assert_eq!(documented, actual);
 
     let caps = rig.element.pad_template("sink").unwrap().caps().clone();

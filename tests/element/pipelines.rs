@@ -38,7 +38,8 @@ impl Player {
 
     fn play_until(&self, end: MessageType) -> Vec<u64> {
         self.pipeline.set_state(State::Playing).unwrap();
-        let message = self.pipeline.bus().unwrap().timed_pop_filtered(ClockTime::from_seconds(60), &[end, MessageType::Error]);
+        let message =
+            self.pipeline.bus().unwrap().timed_pop_filtered(ClockTime::from_seconds(60), &[end, MessageType::Error]);
         assert_eq!(message.as_ref().map(|message| message.type_()), Some(end), "{message:?}");
         std::mem::take(&mut self.seen.lock())
     }
@@ -88,9 +89,10 @@ fn each_loop_of_a_segment_has_all_its_frames() {
 fn queries_and_properties_may_race_with_state_changes() {
     let player = Player::paused();
     let element = player.pipeline.by_name("f").unwrap();
+    let states = [State::Playing, State::Ready, State::Playing, State::Paused, State::Null, State::Paused];
     thread::scope(|scope| {
-        let states = [State::Playing, State::Ready, State::Playing, State::Paused, State::Null, State::Paused];
-        let changes = scope.spawn(|| states.repeat(2).into_iter().for_each(|state| _ = player.pipeline.set_state(state).unwrap()));
+        let changes = scope
+            .spawn(|| states.repeat(2).into_iter().for_each(|state| _ = player.pipeline.set_state(state).unwrap()));
         while !changes.is_finished() {
             element.query(&mut gst::query::Latency::new());
             element.set_property("strength", fastrand::f64());

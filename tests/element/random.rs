@@ -65,7 +65,9 @@ fn frames_out_equal_frames_in_between_flushes() {
                 8 => _ = rig.feed.peer_query(&mut gst::query::Drain::new()),
                 9 => _ = rig.drain.push_event(event::Reconfigure::new()),
                 10 => rig.element.set_property_from_str("view", rng.choice(["output", "split", "correction"]).unwrap()),
-                11 => _ = rig.element.set_state(rng.choice([gst::State::Paused, gst::State::Playing]).unwrap()).unwrap(),
+                11 => {
+                    _ = rig.element.set_state(rng.choice([gst::State::Paused, gst::State::Playing]).unwrap()).unwrap()
+                }
                 _ => {
                     rig.push([random_buffer(&mut rng, &info, number)]);
                     sent.push(number);

@@ -48,7 +48,10 @@ impl Rig {
             latency.set(live, ClockTime::from_mseconds(10), ClockTime::NONE);
             true
         });
-        let drain = gst::Pad::builder(gst::PadDirection::Sink)
+        let any =
+            gst::PadTemplate::new("sink", gst::PadDirection::Sink, gst::PadPresence::Always, &gst::Caps::new_any())
+                .unwrap();
+        let drain = gst::Pad::builder_from_template(&any)
             .chain_function(move |_, _, buffer| answer.lock().inspect(|_| buffers.lock().push(Item::Buffer(buffer))))
             .event_function(move |_, _, event| {
                 events.lock().push(Item::Event(event));
@@ -78,7 +81,8 @@ impl Rig {
 
     pub fn stop(&self) {
         self.element.set_state(gst::State::Null).unwrap();
-        [&self.feed, &self.drain].map(|pad| pad.set_active(false).unwrap());
+        self.feed.set_active(false).unwrap();
+        self.drain.set_active(false).unwrap();
     }
 
     #[track_caller]
@@ -104,7 +108,10 @@ impl Rig {
     }
 
     pub fn buffers(&self) -> Vec<gst::Buffer> {
-        self.take().into_iter().filter_map(|item| if let Item::Buffer(buffer) = item { Some(buffer) } else { None }).collect()
+        self.take()
+            .into_iter()
+            .filter_map(|item| if let Item::Buffer(buffer) = item { Some(buffer) } else { None })
+            .collect()
     }
 
     /// The frames' numbers and the events' names, such as "0 1 tag 2 eos".
@@ -121,6 +128,12 @@ impl Rig {
         self.push(buffers.iter().cloned());
         self.send(gst::event::Eos::new());
         self.buffers()
+    }
+
+    pub fn error(&self) -> String {
+        let message = self.bus.pop_filtered(&[gst::MessageType::Error]).unwrap();
+        let gst::MessageView::Error(error) = message.view() else { unreachable!() };
+        error.error().to_string()
     }
 
     pub fn messages(&self, name: &str) -> Vec<gst::Structure> {
@@ -161,7 +174,11 @@ pub fn stamped(mut buffer: gst::Buffer, number: u64) -> gst::Buffer {
 
 /// Flat frames that flicker.
 pub fn frames(info: &VideoInfo, numbers: impl IntoIterator<Item = u64>) -> Vec<gst::Buffer> {
-    let frame = |number| stamped(gst::Buffer::from_mut_slice(vec![120 + (number * 7 % 16) as u8; info.size()]), number);
+    let frame = |number| {
+        let mut buffer = gst::Buffer::with_size(info.size()).unwrap();
+        buffer.make_mut().map_writable().unwrap().fill(120 + (number * 7 % 16) as u8);
+        stamped(buffer, number)
+    };
     numbers.into_iter().map(frame).collect()
 }
 

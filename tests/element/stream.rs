@@ -19,7 +19,8 @@ fn every_frame_leaves_with_its_own_times() {
         let mut output = rig.buffers();
         assert_eq!(output.len() as u64, count.saturating_sub(lookahead));
         output.extend(rig.process(&[]));
-        let times = |buffers: &[gst::Buffer]| buffers.iter().map(|b| (b.pts(), b.duration(), b.offset())).collect::<Vec<_>>();
+        let times =
+            |buffers: &[gst::Buffer]| buffers.iter().map(|b| (b.pts(), b.duration(), b.offset())).collect::<Vec<_>>();
         assert_eq!(times(&output), times(&given));
     }
 }
@@ -91,7 +92,10 @@ fn discont_stays_on_its_frame_and_only_a_jump_drains() {
         let (rig, mut given) = (Rig::new(QUICK, &small()), frames(&small(), [0, 1, 2, next]));
         given[3].make_mut().set_flags(BufferFlags::DISCONT);
         rig.push(given);
-        assert_eq!(rig.buffers().iter().filter(|buffer| !buffer.flags().contains(BufferFlags::DISCONT)).count(), 4 - held);
+        assert_eq!(
+            rig.buffers().iter().filter(|buffer| !buffer.flags().contains(BufferFlags::DISCONT)).count(),
+            4 - held
+        );
         let flagged = rig.process(&[]).into_iter().filter(|buffer| buffer.flags().contains(BufferFlags::DISCONT));
         assert!(flagged.map(|buffer| buffer.offset()).eq([next]));
     }
@@ -131,7 +135,9 @@ fn rates_and_timestamps_may_be_missing() {
     assert_eq!(latency(&rig).1, 10 + 3 * 40);
     let mut slow = frames(&info, [0]);
     slow[0].make_mut().set_duration(ClockTime::SECOND);
-    assert!(rig.process(&slow).iter().map(|buffer| buffer.pts().is_some()).eq([false, false, false, false, false, true]));
+    assert!(
+        rig.process(&slow).iter().map(|buffer| buffer.pts().is_some()).eq([false, false, false, false, false, true])
+    );
     assert_eq!(latency(&rig).1, 10 + 3000);
 }
 
@@ -156,11 +162,22 @@ fn metas_stay_with_their_frames() {
         VideoTimeCodeMeta::add(buffer, &time);
         VideoCaptionMeta::add(buffer, gst_video::VideoCaptionType::Cea608Raw, &[number, 0]);
         VideoRegionOfInterestMeta::add(buffer, "face", (number.into(), 0, 1, 1));
-        VideoAFDMeta::add(buffer, number % 2, gst_video::VideoAFDSpec::SmpteSt20161, gst_video::VideoAFDValue::_169FullFrame);
+        VideoAFDMeta::add(
+            buffer,
+            number % 2,
+            gst_video::VideoAFDSpec::SmpteSt20161,
+            gst_video::VideoAFDValue::_169TopAligned,
+        );
     }
     let numbers = |buffer: &gst::Buffer| {
-        let (time, caption) = (buffer.meta::<VideoTimeCodeMeta>()?.tc().frames(), buffer.meta::<VideoCaptionMeta>()?.data()[0]);
-        Some((time, caption, buffer.meta::<VideoRegionOfInterestMeta>()?.rect().0, buffer.meta::<VideoAFDMeta>()?.field()))
+        let (time, caption) =
+            (buffer.meta::<VideoTimeCodeMeta>()?.tc().frames(), buffer.meta::<VideoCaptionMeta>()?.data()[0]);
+        Some((
+            time,
+            caption,
+            buffer.meta::<VideoRegionOfInterestMeta>()?.rect().0,
+            buffer.meta::<VideoAFDMeta>()?.field(),
+        ))
     };
     assert!(rig.process(&given).iter().map(numbers).eq((0..8).map(|n: u8| Some((n.into(), n, n.into(), n % 2)))));
 }
