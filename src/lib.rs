@@ -27,6 +27,7 @@ mod settings;
 mod simd;
 mod stages;
 mod ste;
+mod threads;
 #[cfg(feature = "training")]
 mod training;
 mod window;

@@ -1,35 +1,32 @@
 """The exported files."""
 
-import json
-
 import onnx
 import pytest
 from conftest import ROOT
 
 PATHS = [ROOT / f"models/{name}.onnx" for name in ("gfrm", "raft", "fusion", "tcm")]
-CUDA = json.loads((ROOT / "tests/cuda_kernels.json").read_text())
+
+# From the CUDA provider's table in ONNX Runtime's docs/OperatorKernels.md: operators with a kernel at opset 17.
+OPSET = 17
+FOR_INTEGERS = """Abs Add Cast Concat ConstantOfShape Div Equal Expand Flatten Gather Identity Max Min Mod Mul Neg Range
+    ReduceMax ReduceSum Reshape Shape Slice Split Squeeze Sub Transpose Unsqueeze Where""".split()  # noqa: SIM905
+FOR_FLOATS = """AveragePool Clip Conv Exp Gemm GridSample LeakyRelu Log MatMul Pad Reciprocal ReduceMean Resize Round
+    Sigmoid Softmax Sqrt Tanh""".split()  # noqa: SIM905
+KERNELS = {onnx.TensorProto.INT64: FOR_INTEGERS, onnx.TensorProto.FLOAT: FOR_INTEGERS + FOR_FLOATS}
 
 
 def without_cuda_kernel(model):
     graph = onnx.shape_inference.infer_shapes(model, strict_mode=True).graph
-    codes = {value.name: value.type.tensor_type.elem_type for value in [*graph.input, *graph.value_info, *graph.output]}
-    codes |= {tensor.name: tensor.data_type for tensor in graph.initializer}
-    missing = set()
-    for node in graph.node:
-        schema = onnx.defs.get_schema(node.op_type, CUDA["opset"])
-        ports = [*zip(schema.inputs, node.input, strict=False), *zip(schema.outputs, node.output, strict=False)]
-        used = {port.type_str: f"tensor({onnx.TensorProto.DataType.Name(codes[name]).lower()})" for port, name in ports if name}
-        kernels = CUDA["kernels"].get(node.op_type, [])
-        fits = any(all(used[name] in types for name, types in kernel.items() if name in used) for kernel in kernels)
-        if not fits and node.op_type != "Constant":
-            missing.add(node.op_type)
-    return missing
+    types = {value.name: value.type.tensor_type.elem_type for value in [*graph.input, *graph.value_info, *graph.output]}
+    types |= {tensor.name: tensor.data_type for tensor in graph.initializer}
+    data = [(node, types[node.input[node.op_type == "Where"]]) for node in graph.node if node.op_type != "Constant"]
+    return {node.op_type for node, kind in data if node.domain or node.op_type not in KERNELS.get(kind, [])}
 
 
 @pytest.mark.parametrize("path", PATHS, ids=lambda path: path.stem)
 def test_every_operator_has_a_cuda_kernel(path):
     model = onnx.load(path)
-    assert [(opset.domain, opset.version) for opset in model.opset_import] == [("", CUDA["opset"])]
+    assert [(opset.domain, opset.version) for opset in model.opset_import] == [("", OPSET)]
     assert without_cuda_kernel(model) == set()
 
 
@@ -37,10 +34,6 @@ def test_every_operator_has_a_cuda_kernel(path):
 def test_the_check_finds_a_missing_kernel_or_a_double(kind, operator):
     text = f'<ir_version: 8, opset_import: ["": 17]> g ({kind}[1,2,2] x) => ({kind}[] y) {{ y = {operator}(x) }}'
     assert without_cuda_kernel(onnx.parser.parse_model(text)) == {operator}
-
-
-def test_the_kernel_list_is_of_the_pinned_runtime():
-    assert f"ort_version={CUDA['onnxruntime']}\n" in (ROOT / "scripts/setup").read_text()
 
 
 def test_the_models_are_small():

@@ -1,6 +1,7 @@
 """Writes the checkpoints as ONNX files."""
 
 import io
+import os
 import warnings
 from pathlib import Path
 
@@ -20,6 +21,22 @@ INTERFACE_VERSION = "1"
 OPSET, IR_VERSION = 17, 8
 
 
+def fold_constants(graph: onnx.ModelProto, path: Path) -> None:
+    """Saves `graph` after the optimisations that suit every provider, which then need not delay each start."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.optimized_model_filepath = str(path)
+    onnxruntime.InferenceSession(graph.SerializeToString(), options, ["CPUExecutionProvider"])
+    folded = onnx.load(path)
+    # It declares operator sets of its own, which the graph does not use.
+    del folded.opset_import[:]
+    folded.opset_import.extend(graph.opset_import)
+    onnx.save(folded, path)
+
+
 def write(model: nn.Module, inputs: dict[str, Tensor], outputs: list[str], path: Path, any_size: bool = False) -> None:
     axes = {name: {2: "height", 3: "width"} for name in inputs} if any_size else None
     file = io.BytesIO()
@@ -37,8 +54,8 @@ def write(model: nn.Module, inputs: dict[str, Tensor], outputs: list[str], path:
     graph = onnx.load_from_string(file.getvalue())
     graph.ir_version = IR_VERSION
     onnx.helper.set_model_props(graph, {"blazebvd.interface": INTERFACE_VERSION})
-    onnx.checker.check_model(graph, full_check=True)
-    onnx.save(graph, path)
+    fold_constants(graph, path)
+    onnx.checker.check_model(path, full_check=True)
 
 
 def blank(*shape: int) -> Tensor:

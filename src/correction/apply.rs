@@ -2,135 +2,134 @@
 
 use fearless_simd::prelude::*;
 use ndarray::s;
-use rayon::prelude::*;
 
 use super::{
     Correction,
-    table::{Place, Row, Table, blend_weights, load, product},
+    table::{LookUp, Place, Row, Table, Uniform, Varying, load, product},
 };
 use crate::{
-    frame::{CHANGE_ONE, Canvas, Changes, Format, Strip, View},
+    frame::{CHANGE_ONE, Canvas, Format, Strip, View},
     simd::{Aligned, padded_row, vectorized},
+    threads,
 };
 
 /// The factors of Cb and Cr may be this many bits larger than a change.
 const HEADROOM: u32 = 2;
 
-/// A correction, made ready for pictures of one format.
-struct Renderer {
-    /// For each output channel and factor. The first covers the luma samples, the rest the chroma.
-    tables: Vec<Table>,
-    uniform: bool,
+impl Correction {
+    /// Writes `source` to `canvas` with `strength` of this correction.
+    pub fn apply(&self, strength: f32, source: &View, canvas: Canvas) {
+        let format = &source.format;
+        if strength == 0.0 {
+            return threads::for_each(canvas.bands(), || (), |(), mut band| band.copy(source));
+        }
+        let by_chroma = 65536.0 / Strip::chroma_one(format) / (1 << HEADROOM) as f32;
+        let table = |index: usize| {
+            let (output, factor) = (index / 3, index % 3);
+            let scale = strength * CHANGE_ONE * if factor == 0 { 1.0 } else { by_chroma };
+            Table::new(self.0.slice(s![output, factor, .., .., ..]), scale, format.size(index.min(1)))
+        };
+        let (mut tables, uniform) = (Tables::default(), self.is_uniform());
+        let slots = tables.iter_mut().enumerate();
+        match uniform {
+            // These are made sooner than a thread wakes.
+            true => slots.for_each(|(index, slot)| *slot = table(index)),
+            false => threads::for_each(slots, || (), |(), (index, slot)| *slot = table(index)),
+        }
+        threads::for_each(
+            canvas.bands(),
+            || Worker::new(format),
+            |worker, band| worker.render(&tables, uniform, source, band),
+        );
+    }
 }
 
-/// One thread's working rows.
+/// For each output channel and factor. The first covers the luma samples, the rest the chroma.
+type Tables = [Table; 9];
+
+/// One thread's working rows. They are reused as far as can be, to stay in the nearest cache.
 struct Worker {
     strip: Strip,
-    changes: Changes,
-    rows: [Row; 3],
-    /// At the size of chroma: luma, and the part of luma's change that depends on chroma.
-    small_luma: Aligned<i16>,
-    small_change: Aligned<i16>,
+    rows: [Row; 9],
+    /// At the size of chroma: luma, and then the part of luma's change that depends on chroma.
+    small: Aligned<i16>,
+    /// That part at the size of luma.
+    large: Aligned<i16>,
 }
 
 impl Worker {
     fn new(format: &Format) -> Self {
-        let small = padded_row(format.size(1).0);
-        let (strip, changes) = (Strip::new(format), Changes::new(format));
-        Self { strip, changes, rows: Default::default(), small_luma: small.clone(), small_change: small }
-    }
-}
-
-impl Correction {
-    /// Writes `source` to `canvas` with `strength` of this correction.
-    pub fn apply(&self, strength: f32, source: &View, canvas: Canvas) {
-        if self.0.iter().all(|value| (strength * value * CHANGE_ONE).abs() < 1.0) {
-            return canvas.bands().for_each(|mut band| band.copy(source));
-        }
-        let renderer = Renderer::new(self, strength, &source.format);
-        canvas
-            .bands()
-            .for_each_init(|| Worker::new(&source.format), |worker, band| renderer.render(source, band, worker));
-    }
-}
-
-impl Renderer {
-    fn new(correction: &Correction, strength: f32, format: &Format) -> Self {
-        let by_chroma = 65536.0 / Strip::new(format).chroma_one() / (1 << HEADROOM) as f32;
-        let table = |index: usize| {
-            let (output, factor) = (index / 3, index % 3);
-            let scale = strength * CHANGE_ONE * if factor == 0 { 1.0 } else { by_chroma };
-            Table::new(correction.0.slice(s![output, factor, .., .., ..]), scale, format.size(index.min(1)))
-        };
-        Self { tables: (0..9).into_par_iter().map(table).collect(), uniform: correction.0.shape()[3] == 1 }
+        let (small, large) = (padded_row(format.size(1).0), padded_row(format.width));
+        Self { strip: Strip::new(format), rows: Default::default(), small, large }
     }
 
-    fn render(&self, source: &View, mut band: Canvas, worker: &mut Worker) {
-        for index in worker.strip.covering(&band.rows) {
-            vectorized!(simd => worker.strip.read(simd, source, index));
-            worker.strip.for_each_row(index + 1, |component, y| source.expect(component, y));
-            match self.uniform {
-                true => vectorized!(simd => self.find_changes::<_, true>(simd, &source.format, index, worker)),
-                false => vectorized!(simd => self.find_changes::<_, false>(simd, &source.format, index, worker)),
+    fn render(&mut self, tables: &Tables, uniform: bool, source: &View, mut band: Canvas) {
+        let format = &source.format;
+        for index in self.strip.covering(&band.rows) {
+            vectorized!(simd => self.strip.read(simd, source, index));
+            self.strip.for_each_row(index + 1, |component, y| source.expect(component, y));
+            match uniform {
+                true => vectorized!(simd => self.find_changes::<_, Uniform>(simd, tables, format, index)),
+                false => vectorized!(simd => self.find_changes::<_, Varying>(simd, tables, format, index)),
             }
-            worker.strip.for_each_row(index + 1, |component, y| band.expect(component, y));
-            band.copy_shared(source, worker.strip.rows.clone());
-            vectorized!(simd => worker.strip.write(simd, &mut worker.changes, &mut band));
+            self.strip.for_each_row(index + 1, |component, y| band.expect(component, y));
+            band.copy_shared(source, self.strip.rows.clone());
+            vectorized!(simd => self.strip.write(simd, &mut band));
         }
     }
 
+    /// Replaces the strip's luma and chroma by their changes.
     #[inline(always)]
-    fn find_changes<S: Simd, const UNIFORM: bool>(&self, simd: S, format: &Format, index: usize, worker: &mut Worker) {
-        let Worker { strip, changes, rows: [first, second, third], small_luma, small_change } = worker;
+    fn find_changes<S: Simd, L: LookUp>(&mut self, simd: S, tables: &Tables, format: &Format, index: usize) {
+        let Self { strip, rows: [luma_row, r1, r2, r3, r4, r5, r6, r7, r8], small, large } = self;
         let (across, lanes) = (format.subsampling(1).0, S::i16s::LEN);
-        let blend = blend_weights(simd);
         let luma = [&strip.luma[0][..], &strip.luma[strip.rows.len() - 1]];
         match across {
-            0 => shrink::<1>(luma, format.width, small_luma),
-            1 => shrink::<2>(luma, format.width, small_luma),
-            _ => shrink::<4>(luma, format.width, small_luma),
+            0 => shrink::<1>(luma, format.width, small),
+            1 => shrink::<2>(luma, format.width, small),
+            _ => shrink::<4>(luma, format.width, small),
         }
 
-        let [cb_change, cr_change] = &mut changes.chroma;
-        for (output, change) in [&mut *small_change, cb_change, cr_change].into_iter().enumerate() {
-            let constant = if output > 0 { Some(self.tables[3 * output].row(index, first)) } else { None };
-            let by_cb = self.tables[3 * output + 1].row(index, second);
-            let by_cr = self.tables[3 * output + 2].row(index, third);
-            for (vector, change) in change.chunks_exact_mut(lanes).enumerate() {
-                let x = vector * lanes;
-                let place = Place::new(load(simd, small_luma, x));
-                let cb =
-                    rounded(simd, by_cb.look_up::<S, UNIFORM>(simd, x, place, blend), load(simd, &strip.chroma[0], x));
-                let cr =
-                    rounded(simd, by_cr.look_up::<S, UNIFORM>(simd, x, place, blend), load(simd, &strip.chroma[1], x));
-                let mut sum = (cb + cr).max(-4095).min(4095) << HEADROOM;
-                if let Some(constant) = constant {
-                    sum += constant.look_up::<S, UNIFORM>(simd, x, place, blend);
-                }
-                sum.store_slice(change);
+        let length = small.len();
+        macro_rules! rows {
+            ($($table:literal: $scratch:ident),+) => { [$(L::prepare(simd, &tables[$table], index, length, $scratch)),+] };
+        }
+        let rows = rows!(1: r1, 2: r2, 3: r3, 4: r4, 5: r5, 6: r6, 7: r7, 8: r8);
+        let [cb, cr] = &mut strip.chroma;
+        let vectors = small.chunks_exact_mut(lanes).zip(cb.chunks_exact_mut(lanes)).zip(cr.chunks_exact_mut(lanes));
+        for (x, ((luma, cb), cr)) in (0..).step_by(lanes).zip(vectors) {
+            let (place, chroma) = (Place::new(load(simd, luma, 0)), [load(simd, cb, 0), load(simd, cr, 0)]);
+            macro_rules! at {
+                ($row:literal) => {
+                    L::look_up(simd, &rows[$row], x, place)
+                };
             }
+            by_chroma(simd, [at!(0), at!(1)], chroma).store_slice(luma);
+            (at!(2) + by_chroma(simd, [at!(3), at!(4)], chroma)).store_slice(cb);
+            (at!(5) + by_chroma(simd, [at!(6), at!(7)], chroma)).store_slice(cr);
         }
 
-        for ((y, luma), change) in strip.rows.clone().zip(&strip.luma).zip(&mut changes.luma) {
-            match across {
-                0 => enlarge::<1>(small_change, change),
-                1 => enlarge::<2>(small_change, change),
-                _ => enlarge::<4>(small_change, change),
-            }
-            let constant = self.tables[0].row(y, first);
-            for (vector, change) in change.chunks_exact_mut(lanes).enumerate() {
-                let place = Place::new(load(simd, luma, vector * lanes));
-                (load(simd, change, 0) + constant.look_up::<S, UNIFORM>(simd, vector * lanes, place, blend))
-                    .store_slice(change);
+        match across {
+            0 => enlarge::<1>(small, large),
+            1 => enlarge::<2>(small, large),
+            _ => enlarge::<4>(small, large),
+        }
+        for (y, luma) in strip.rows.clone().zip(&mut strip.luma) {
+            let row = L::prepare(simd, &tables[0], y, luma.len(), luma_row);
+            for (x, (luma, by_chroma)) in
+                (0..).step_by(lanes).zip(luma.chunks_exact_mut(lanes).zip(large.chunks_exact(lanes)))
+            {
+                let place = Place::new(load(simd, luma, 0));
+                (load(simd, by_chroma, 0) + L::look_up(simd, &row, x, place)).store_slice(luma);
             }
         }
     }
 }
 
-/// `mul_round` in every lane.
+/// The change that `factors` of Cb and Cr make.
 #[inline(always)]
-fn rounded<S: Simd>(simd: S, a: S::i16s, b: S::i16s) -> S::i16s {
-    product(simd, a, b) - ((a * b) >> 15)
+fn by_chroma<S: Simd>(simd: S, factors: [S::i16s; 2], [cb, cr]: [S::i16s; 2]) -> S::i16s {
+    (product(simd, factors[0], cb) + product(simd, factors[1], cr)).max(-4095).min(4095) << HEADROOM
 }
 
 /// The mean of each `N` by 2 samples of two rows that are `width` long.

@@ -29,6 +29,10 @@ impl Correction {
         Self(Array5::zeros((3, 3, KNOTS, 1, 1)))
     }
 
+    fn is_uniform(&self) -> bool {
+        self.0.shape()[3] == 1
+    }
+
     /// The mean change of Y, Cb and Cr in each cell of a picture with these [`cell_terms`].
     pub fn cell_changes(&self, terms: ArrayView3<f32>) -> Array3<f32> {
         let mut changes = Array3::zeros((3, GRID.0, GRID.1));
@@ -49,7 +53,7 @@ impl Correction {
     /// Drops the differences between cells if they do next to nothing to these mean `colours`. Rounding
     /// would turn them into contours on smooth areas.
     pub fn simplify(&mut self, colours: &Array3<f32>) {
-        if self.0.shape()[3] > 1 {
+        if !self.is_uniform() {
             let means = self.0.exact_chunks((1, 1, 1, GRID.0, GRID.1)).into_iter().filter_map(|cells| cells.mean());
             let even = Self(Array5::from_shape_vec((3, 3, KNOTS, 1, 1), means.collect()).expect("the lengths agree"));
             let alike = |cell| {
@@ -67,7 +71,7 @@ impl Correction {
     /// What it does to the mean colour of one cell.
     fn change(&self, colours: &Array3<f32>, (y, x): (usize, usize)) -> [f32; 3] {
         let (knot, above) = locate(colours[[0, y, x]]);
-        let (row, column) = if self.0.shape()[3] == 1 { (0, 0) } else { (y, x) };
+        let (row, column) = if self.is_uniform() { (0, 0) } else { (y, x) };
         let term = |output, factor| {
             let (low, high) =
                 (self.0[[output, factor, knot, row, column]], self.0[[output, factor, knot + 1, row, column]]);
@@ -80,7 +84,7 @@ impl Correction {
     pub fn pin(&mut self, (row, column): (usize, usize), level: f32, share: f32) {
         let (knot, above) = locate(level);
         let below = 1.0 - above;
-        if self.0.shape()[3] == 1 {
+        if self.is_uniform() {
             // One that is the same everywhere is twice as quick to apply.
             let change = |output| below * self.0[[output, 0, knot, 0, 0]] + above * self.0[[output, 0, knot + 1, 0, 0]];
             if (0..3).all(|output| (share * change(output)).abs() < UNSEEN) {

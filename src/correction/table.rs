@@ -10,12 +10,13 @@ use ndarray::{ArrayView3, s};
 use super::KNOTS;
 use crate::{
     frame::between,
-    simd::{Aligned, mul_high, padded, padded_row, round, vectorized},
+    simd::{Aligned, MAX_LANES, mul_high, padded, padded_row, round, vectorized},
 };
 
 const BLOCK: usize = KNOTS - 1;
 /// Twice the difference of any two entries must fit in 16 bits.
 const LIMIT: f32 = 8190.0;
+static ACROSS: [[i16; BLOCK]; MAX_LANES / BLOCK] = [[2048, 6144, 10240, 14336, 18432, 22528, 26624, 30720]; _];
 
 /// Each stretch's value at its middle, and its rise from knot to knot, for every block of a row.
 pub struct Row {
@@ -29,6 +30,7 @@ impl Default for Row {
     }
 }
 
+#[derive(Default)]
 pub struct Table {
     /// One for each row of cells.
     rows: Vec<Row>,
@@ -48,7 +50,11 @@ impl Table {
     pub fn new(values: ArrayView3<f32>, scale: f32, (width, height): (usize, usize)) -> Self {
         let (_, rows, columns) = values.dim();
         let length = if columns == 1 { 0 } else { padded(width) };
-        let places: Vec<_> = (0..padded(length)).step_by(BLOCK).map(|x| between(x as f32, width, columns)).collect();
+        let places: Vec<_> = (0..padded(length))
+            .step_by(BLOCK)
+            .map(|x| between(x as f32, width, columns))
+            .map(|(left, right, part)| (left, right, (part * 32768.0) as i16))
+            .collect();
         let row = |y: usize| {
             let (mut cells, values) = (vec![[0.0; KNOTS]; columns], values.slice(s![.., y, ..]));
             for (knot, values) in values.outer_iter().enumerate() {
@@ -63,20 +69,78 @@ impl Table {
         };
         Self { rows: (0..rows).map(row).collect(), height }
     }
+}
 
-    /// The tables for row `y` of samples, made in `scratch` if they vary over the picture.
+/// A way to read a table. The choice is made once for a picture, outside the loops.
+pub trait LookUp {
+    type Prepared<'a, S: Simd>;
+
+    /// For the `length` samples of row `y`.
+    fn prepare<'a, S: Simd>(
+        simd: S,
+        table: &Table,
+        y: usize,
+        length: usize,
+        scratch: &'a mut Row,
+    ) -> Self::Prepared<'a, S>;
+
+    /// The coefficient for the vector of samples that starts at `x`.
+    fn look_up<S: Simd>(simd: S, row: &Self::Prepared<'_, S>, x: usize, place: Place<S>) -> S::i16s;
+}
+
+/// For a table of a single cell.
+pub struct Uniform;
+pub struct Varying;
+
+impl LookUp for Uniform {
+    type Prepared<'a, S: Simd> = [S::i16s; 2];
+
     #[inline(always)]
-    pub fn row<'a>(&'a self, y: usize, scratch: &'a mut Row) -> &'a Row {
-        if let [only] = &self.rows[..] {
-            return only;
-        }
-        let (above, below, weight) = between(y as f32 + 0.5, self.height, self.rows.len());
-        let (above, below) = (&self.rows[above], &self.rows[below]);
+    fn prepare<S: Simd>(simd: S, table: &Table, _: usize, _: usize, _: &mut Row) -> [S::i16s; 2] {
+        [load(simd, &table.rows[0].middles, 0), load(simd, &table.rows[0].rises, 0)]
+    }
+
+    #[inline(always)]
+    fn look_up<S: Simd>(simd: S, &[middles, rises]: &[S::i16s; 2], _: usize, place: Place<S>) -> S::i16s {
+        let rise = rises.swizzle_dyn_within_blocks(place.shuffle);
+        middles.swizzle_dyn_within_blocks(place.shuffle) + product(simd, rise, place.offset)
+    }
+}
+
+impl LookUp for Varying {
+    /// The middles, the rises, and how far each lane is from its block's table to the next, in 32768ths.
+    type Prepared<'a, S: Simd> = (&'a [i16], &'a [i16], S::i16s);
+
+    #[inline(always)]
+    fn prepare<'a, S: Simd>(
+        simd: S,
+        table: &Table,
+        y: usize,
+        length: usize,
+        scratch: &'a mut Row,
+    ) -> Self::Prepared<'a, S> {
+        let (above, below, part) = between(y as f32 + 0.5, table.height, table.rows.len());
+        let (above, below) = (&table.rows[above], &table.rows[below]);
         scratch.middles.resize(above.middles.len(), 0);
         scratch.rises.resize(above.rises.len(), 0);
-        blend(&above.middles, &below.middles, weight, &mut scratch.middles);
-        blend(&above.rises, &below.rises, weight, &mut scratch.rises);
-        scratch
+        blend(&above.middles, &below.middles, part, &mut scratch.middles);
+        blend(&above.rises, &below.rises, part, &mut scratch.rises);
+        // If the compiler sees these values, it multiplies by each lane in its own way.
+        let across = load(simd, std::hint::black_box(&ACROSS).as_flattened(), 0);
+        (&scratch.middles[..length + BLOCK], &scratch.rises[..length + BLOCK], across)
+    }
+
+    #[inline(always)]
+    fn look_up<S: Simd>(
+        simd: S,
+        &(middles, rises, across): &Self::Prepared<'_, S>,
+        x: usize,
+        place: Place<S>,
+    ) -> S::i16s {
+        let (middles, rises) = (&middles[x..][..S::i16s::LEN + BLOCK], &rises[x..][..S::i16s::LEN + BLOCK]);
+        let left = Uniform::look_up(simd, &[load(simd, middles, 0), load(simd, rises, 0)], x, place);
+        let right = Uniform::look_up(simd, &[load(simd, middles, BLOCK), load(simd, rises, BLOCK)], x, place);
+        left + product(simd, (right - left).saturating_add(right - left), across)
     }
 }
 
@@ -87,42 +151,19 @@ impl<S: Simd> Place<S> {
     }
 }
 
-impl Row {
-    /// The coefficient for the vector of samples that starts at `x`.
-    #[inline(always)]
-    pub fn look_up<S: Simd, const UNIFORM: bool>(&self, simd: S, x: usize, place: Place<S>, blend: S::i16s) -> S::i16s {
-        if UNIFORM {
-            return self.by_luma(simd, 0, place);
-        }
-        let (left, right) = (self.by_luma(simd, x, place), self.by_luma(simd, x + BLOCK, place));
-        left + product(simd, (right - left).saturating_add(right - left), blend)
-    }
-
-    #[inline(always)]
-    fn by_luma<S: Simd>(&self, simd: S, x: usize, place: Place<S>) -> S::i16s {
-        let middle = load(simd, &self.middles, x).swizzle_dyn_within_blocks(place.shuffle);
-        let rise = load(simd, &self.rises, x).swizzle_dyn_within_blocks(place.shuffle);
-        middle + product(simd, rise, place.offset)
-    }
-}
-
 /// Fills each block of `entries` with these sums of neighbouring knots, from between the cells at its place.
 #[inline(always)]
-fn spread<S: Simd>(simd: S, cells: &[[f32; KNOTS]], places: &[(usize, usize, f32)], by: [f32; 2], entries: &mut [i16]) {
-    for (entries, &(left, right, part)) in entries.as_chunks_mut::<BLOCK>().0.iter_mut().zip(places) {
-        let [left, right] = [&cells[left], &cells[right]];
-        let left = f32x8::from_slice(simd, &left[..BLOCK]) * by[0] + f32x8::from_slice(simd, &left[1..]) * by[1];
-        let right = f32x8::from_slice(simd, &right[..BLOCK]) * by[0] + f32x8::from_slice(simd, &right[1..]) * by[1];
-        let mixed = (left + (right - left) * part).max(-LIMIT).min(LIMIT) + 32768.0;
-        entries.iter_mut().zip(mixed.as_slice()).for_each(|(entry, &value)| *entry = (round(value) ^ 0x8000) as i16);
+fn spread<S: Simd>(simd: S, cells: &[[f32; KNOTS]], places: &[(usize, usize, i16)], by: [f32; 2], entries: &mut [i16]) {
+    let mut fixed = vec![[0; BLOCK]; cells.len()];
+    for (fixed, knots) in fixed.iter_mut().zip(cells) {
+        let sums = f32x8::from_slice(simd, &knots[..BLOCK]) * by[0] + f32x8::from_slice(simd, &knots[1..]) * by[1];
+        let raised = sums.max(-LIMIT).min(LIMIT) + 32768.0;
+        fixed.iter_mut().zip(raised.as_slice()).for_each(|(entry, &value)| *entry = (round(value) ^ 0x8000) as i16);
     }
-}
-
-/// How far each lane is from its block's table to the next, in 32768ths.
-#[inline(always)]
-pub fn blend_weights<S: Simd>(simd: S) -> S::i16s {
-    // If the compiler sees these values, it multiplies by each lane in its own way.
-    std::hint::black_box(S::i16s::from_fn(simd, |lane| (lane % BLOCK * 4096 + 2048) as i16))
+    for (entries, &(left, right, weight)) in entries.as_chunks_mut::<BLOCK>().0.iter_mut().zip(places) {
+        let (left, right) = (fixed[left], fixed[right]);
+        *entries = std::array::from_fn(|i| left[i] + mul_high((right[i] - left[i]) * 2, weight));
+    }
 }
 
 #[inline(always)]

@@ -12,6 +12,7 @@ use crate::{
         raft::{Links, Raft},
     },
     ste::Equalization,
+    threads,
     window::{Anchors, Shot},
 };
 
@@ -59,7 +60,7 @@ impl Corrector {
         let Stages { gfrm, raft, tcm, .. } = &mut self.stages;
         let (failure, thumbnail) = (&mut self.failure, queue.thumbnails[0]);
 
-        let (linked, (mut correction, anchors, refined)) = rayon::join(
+        let (linked, (mut correction, anchors, refined)) = threads::join(
             || raft.as_mut().filter(|_| mode == Mode::Full).map(|raft| timed(&mut times.raft, || queue.link(raft))),
             || {
                 let (ste, curves, anchors) = timed(&mut times.ste, || {

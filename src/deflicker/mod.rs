@@ -8,19 +8,17 @@ mod schedule;
 use std::sync::Arc;
 
 use corrector::Corrector;
-use rayon::{ThreadPool, ThreadPoolBuilder};
 pub use report::{Report, Stats, Times};
 use schedule::Schedule;
 
-use crate::{Controls, Error, MAX_LOOKAHEAD, Picture, PlaneMut, Provider, Result, Settings, stages::Stages};
-
-/// More threads than this find too little to do.
-const MOST_AUTOMATIC_THREADS: usize = 8;
+use crate::{
+    Controls, Error, MAX_LOOKAHEAD, Picture, PlaneMut, Provider, Result, Settings, stages::Stages, threads::Threads,
+};
 
 /// Removes flicker from a sequence of frames: [`push`](Self::push) each, and
 /// [`pull`](Self::pull) while it is [`ready`](Self::ready). At the end, pull until nothing is left.
 pub struct Deflicker {
-    pool: ThreadPool,
+    threads: Threads,
     lookahead: usize,
     corrector: Corrector,
     schedule: Schedule,
@@ -39,9 +37,9 @@ impl Deflicker {
                 "a lookahead of {lookahead} is too long; use {MAX_LOOKAHEAD} or less"
             )));
         }
-        let pool = thread_pool(settings.threads)?;
-        let corrector = Corrector::new(pool.install(|| Stages::load(settings))?);
-        Ok(Self { pool, lookahead, corrector, schedule: Schedule::default(), stats: Stats::default() })
+        let threads = Threads::new(settings.threads)?;
+        let corrector = Corrector::new(threads.lend(|| Stages::load(settings))?);
+        Ok(Self { threads, lookahead, corrector, schedule: Schedule::default(), stats: Stats::default() })
     }
 
     /// The provider in use, which is never `Auto`.
@@ -54,7 +52,7 @@ impl Deflicker {
     /// # Errors
     /// If its format is not supported or its planes are too small. It is then left out.
     pub fn push(&mut self, picture: impl Picture) -> Result<()> {
-        self.pool.install(|| report::timed(&mut self.stats.times.analysis, || self.schedule.push(Arc::new(picture))))
+        self.threads.lend(|| report::timed(&mut self.stats.times.analysis, || self.schedule.push(Arc::new(picture))))
     }
 
     /// Whether the oldest frame has all its look-ahead.
@@ -76,7 +74,7 @@ impl Deflicker {
         let strength = if controls.strength > 0.0 { controls.strength.min(1.0) } else { 0.0 };
         let controls = Controls { strength, ..*controls };
         let times = &mut self.stats.times;
-        let report = self.pool.install(|| self.schedule.pull(&mut self.corrector, planes, &controls, times))?;
+        let report = self.threads.lend(|| self.schedule.pull(&mut self.corrector, planes, &controls, times))?;
         Ok(report.inspect(|report| self.stats.count(report)))
     }
 
@@ -98,13 +96,4 @@ impl Deflicker {
     pub fn reset(&mut self) {
         self.schedule = Schedule::default();
     }
-}
-
-fn thread_pool(threads: usize) -> Result<ThreadPool> {
-    let threads = match threads {
-        0 => std::thread::available_parallelism().map_or(1, usize::from).min(MOST_AUTOMATIC_THREADS),
-        threads => threads,
-    };
-    let pool = ThreadPoolBuilder::new().num_threads(threads).thread_name(|index| format!("blazebvd-{index}")).build();
-    pool.map_err(|error| Error::Settings(format!("cannot start {threads} threads ({error}); use fewer")))
 }

@@ -11,9 +11,9 @@ const CHANGE_GAIN: f32 = 2.0;
 const HATCHING: usize = 8;
 
 pub fn draw(preview: Preview, input: &View, output: &View, thumbnail: &Thumbnail, canvas: Canvas) {
-    let (format, strip) = (input.format, Strip::new(&input.format));
+    let format = input.format;
     canvas.fill(input, |index, y, codes| {
-        let ((width, height), (low, high)) = (format.size(index), strip.nominal(index));
+        let ((width, height), (low, high)) = (format.size(index), Strip::limits(&format, index));
         let mut corrected = padded_row(width);
         vectorized!(simd => output.read(simd, index, y, &mut corrected));
         if preview == Preview::Split {

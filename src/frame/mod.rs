@@ -10,7 +10,7 @@ mod view;
 
 pub(crate) use colour::Matrix;
 pub use format::{Component, Format, Layout, MAX_SIDE, Sample, Scan};
-pub(crate) use strip::{CHANGE_ONE, Changes, LUMA_ONE, Strip};
+pub(crate) use strip::{CHANGE_ONE, LUMA_ONE, Strip};
 pub(crate) use thumbnail::{CELL, GRID, THUMBNAIL, Thumbnail, between, cell_means};
 pub(crate) use view::{Canvas, Part, View};
 

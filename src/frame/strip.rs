@@ -11,7 +11,7 @@ use crate::simd::{Aligned, mul_high, mul_round, padded_row};
 
 /// White in [`Strip::luma`], where black is 0.
 pub const LUMA_ONE: f32 = i16::MAX as f32;
-/// A change across the whole nominal range, in [`Changes`].
+/// A change across the whole nominal range, for [`Strip::write`].
 pub const CHANGE_ONE: f32 = 8192.0;
 
 pub struct Strip {
@@ -24,14 +24,8 @@ pub struct Strip {
     codes: [Aligned<u16>; 4],
     format: Format,
     matrix: Matrix,
-    /// The nominal ranges of luma (or R, G and B) and of chroma.
+    /// Of the first component, and of the other two.
     ranges: [Nominal; 2],
-}
-
-/// What is to be added to a strip.
-pub struct Changes {
-    pub luma: [Aligned<i16>; 2],
-    pub chroma: [Aligned<i16>; 2],
 }
 
 #[derive(Clone, Copy)]
@@ -44,41 +38,23 @@ struct Nominal {
     reserved: u16,
 }
 
-impl Changes {
-    pub fn new(format: &Format) -> Self {
-        let rows = |component| [0; 2].map(|_| padded_row(format.size(component).0));
-        Self { luma: rows(0), chroma: rows(1) }
-    }
-}
-
 impl Strip {
     pub fn new(format: &Format) -> Self {
-        let depth = format.sample.depth();
-        // SDI keeps the outermost codes for its timing, even in full range. It carries RGB at 10 and 12 bits.
-        let on_sdi = matches!(format.layout, Layout::Yuv { .. }) || matches!(depth, 10 | 12);
-        let reserved = u16::from(on_sdi) << (depth - 8);
-        let range = |span: u16| match format.full_range {
-            true => Nominal { low: 0, span: u16::MAX >> (16 - depth), spare: 16 - depth, reserved },
-            false => Nominal { low: 16 << (depth - 8), span: span << (depth - 8), spare: 16 - depth, reserved: 0 },
-        };
-        let Changes { luma, chroma } = Changes::new(format);
+        let rows = |component| [0; 2].map(|_| padded_row(format.size(component).0));
         let codes = [0, 0, 1, 2].map(|component| padded_row(format.size(component).0));
-        let matrix = Matrix::new(format.kr_kb);
-        Self { rows: 0..0, luma, chroma, codes, format: *format, matrix, ranges: [range(219), range(224)] }
+        let (matrix, ranges) = (Matrix::new(format.kr_kb), [0, 1].map(|component| Nominal::new(format, component)));
+        Self { rows: 0..0, luma: rows(0), chroma: rows(1), codes, format: *format, matrix, ranges }
     }
 
     /// The nominal range of chroma, from -0.5 to 0.5, in [`Self::chroma`].
-    pub fn chroma_one(&self) -> f32 {
-        match self.format.layout {
-            Layout::Yuv { .. } => f32::from(self.ranges[1].span << self.ranges[1].spare),
-            _ => 2.0 * LUMA_ONE,
-        }
+    pub fn chroma_one(format: &Format) -> f32 {
+        let Nominal { span, spare, .. } = Nominal::new(format, 1);
+        if matches!(format.layout, Layout::Yuv { .. }) { f32::from(span << spare) } else { 2.0 * LUMA_ONE }
     }
 
     /// The lowest and the highest code of a component that may be created.
-    pub fn nominal(&self, component: usize) -> (f32, f32) {
-        let range = self.ranges[usize::from(component > 0 && matches!(self.format.layout, Layout::Yuv { .. }))];
-        let (low, high) = range.limits();
+    pub fn limits(format: &Format, component: usize) -> (f32, f32) {
+        let (low, high) = Nominal::new(format, component).limits();
         (f32::from(low), f32::from(high))
     }
 
@@ -115,6 +91,9 @@ impl Strip {
                 _ => chroma_range.centred(codes, chroma),
             }
         }
+        if let Layout::Grey(_) = self.format.layout {
+            self.chroma.iter_mut().for_each(|chroma| chroma.fill(0));
+        }
         if let Layout::Rgb(_) = self.format.layout {
             let [kr, _, kb] = self.matrix.to_ycc[0];
             let fixed = |value: f32| (value * 65536.0) as i16;
@@ -130,26 +109,25 @@ impl Strip {
         }
     }
 
-    /// Writes the strip with `changes` added, using both up.
+    /// Writes the strip, whose luma and chroma have been replaced by the changes to be made to them.
     #[inline(always)]
-    pub fn write<S: Simd>(&mut self, simd: S, changes: &mut Changes, band: &mut Canvas) {
-        let [luma_range, mut chroma_range] = self.ranges;
+    pub fn write<S: Simd>(&mut self, simd: S, band: &mut Canvas) {
+        let [luma_range, chroma_range] = self.ranges;
         if let Layout::Rgb(_) = self.format.layout {
-            chroma_range = luma_range;
             let [red, green, blue] = self.matrix.to_rgb.map(|row| row.map(|value| (value * 16384.0) as i16));
-            let [cb, cr] = &mut changes.chroma;
-            for ((y, cb), cr) in changes.luma[0].iter_mut().zip(&mut **cb).zip(&mut **cr) {
+            let [cb, cr] = &mut self.chroma;
+            for ((y, cb), cr) in self.luma[0].iter_mut().zip(&mut **cb).zip(&mut **cr) {
                 let (luma, u, v) = (*y, (*cb).clamp(-8191, 8191) << 2, (*cr).clamp(-8191, 8191) << 2);
                 *y = luma.saturating_add(mul_round(v, red[2]));
                 *cb = luma.saturating_add(mul_round(u, green[1]) + mul_round(v, green[2]));
                 *cr = luma.saturating_add(mul_round(u, blue[1]));
             }
         }
-        for ((y, codes), change) in self.rows.clone().zip(&mut self.codes).zip(&changes.luma) {
+        for ((y, codes), change) in self.rows.clone().zip(&mut self.codes).zip(&self.luma) {
             luma_range.add(change, codes);
             band.write(simd, 0, y, codes);
         }
-        for (component, change) in (1..self.format.components().len()).zip(&changes.chroma) {
+        for (component, change) in (1..self.format.components().len()).zip(&self.chroma) {
             let codes = &mut self.codes[component + 1];
             chroma_range.add(change, codes);
             band.write(simd, component, self.rows.start >> self.format.subsampling(1).1, codes);
@@ -158,6 +136,18 @@ impl Strip {
 }
 
 impl Nominal {
+    fn new(format: &Format, component: usize) -> Self {
+        let (depth, is_yuv) = (format.sample.depth(), matches!(format.layout, Layout::Yuv { .. }));
+        let (spare, eight_bit_step) = (16 - depth, 1 << (depth - 8));
+        if format.full_range {
+            // SDI keeps the outermost codes for its timing, even in full range. It carries RGB at 10 and 12 bits.
+            let reserved = if is_yuv || matches!(depth, 10 | 12) { eight_bit_step } else { 0 };
+            return Self { low: 0, span: u16::MAX >> spare, spare, reserved };
+        }
+        let span = if is_yuv && component > 0 { 224 } else { 219 };
+        Self { low: 16 * eight_bit_step, span: span * eight_bit_step, spare, reserved: 0 }
+    }
+
     #[inline(always)]
     fn limits(self) -> (u16, u16) {
         (self.low + self.reserved, self.low + self.span - self.reserved)
@@ -165,10 +155,11 @@ impl Nominal {
 
     #[inline(always)]
     fn levels(self, codes: &[u16], levels: &mut [i16]) {
-        let scale = (0x7fff_ffff / u32::from(self.span << self.spare)) as u16;
+        let top = (self.span << self.spare) >> 1;
+        let stretch = (u32::from(i16::MAX as u16 - top) * 65536 / u32::from(top)) as i16;
         for (level, code) in levels.iter_mut().zip(codes) {
-            let aligned = code.saturating_sub(self.low).min(self.span) << self.spare;
-            *level = ((u32::from(aligned) * u32::from(scale)) >> 16) as i16;
+            let aligned = ((code.saturating_sub(self.low).min(self.span) << self.spare) >> 1) as i16;
+            *level = aligned + mul_high(aligned, stretch);
         }
     }
 
@@ -185,11 +176,20 @@ impl Nominal {
         // A change has 12 bits; deeper codes move in steps.
         let coarse = 4u8.saturating_sub(self.spare);
         let (scale, (low, high)) = (((self.span >> coarse) * 8) as i16, self.limits());
-        for (code, &change) in codes.iter_mut().zip(changes) {
-            let steps = mul_round(change.clamp(-8191, 8191), scale);
-            let (up, down) = (steps.max(0) as u16, (-steps).max(0) as u16);
-            let moved = code.saturating_add(up << coarse).saturating_sub(down << coarse);
-            *code = moved.max(low.min(*code)).min(high.max(*code));
+        let half_step = (32768 / i32::from(scale)) as i16;
+        let steps = |change: i16| mul_high(change.saturating_add(half_step), scale);
+        let limited = |code: u16, moved: u16| moved.max(low.min(code)).min(high.max(code));
+        let samples = codes.iter_mut().zip(changes);
+        if coarse == 0 {
+            samples.for_each(|(code, &change)| {
+                *code = limited(*code, (*code as i16).saturating_add(steps(change)).max(0) as u16)
+            });
+        } else {
+            for (code, &change) in samples {
+                let steps = steps(change).clamp(-4095, 4095);
+                let (up, down) = (steps.max(0) as u16, (-steps).max(0) as u16);
+                *code = limited(*code, code.saturating_add(up << coarse).saturating_sub(down << coarse));
+            }
         }
     }
 }

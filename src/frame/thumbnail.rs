@@ -4,10 +4,12 @@ use std::ops::Range;
 
 use fearless_simd::{f32x8, prelude::*};
 use ndarray::{Array3, ArrayView3, ArrayViewMut2, Axis, s};
-use rayon::prelude::*;
 
 use super::{LUMA_ONE, Matrix, Part, Strip, View};
-use crate::simd::{Aligned, mul_round, padded_row, vectorized};
+use crate::{
+    simd::{Aligned, mul_round, padded_row, vectorized},
+    threads,
+};
 
 /// Rows and columns of a thumbnail, whatever the picture's shape.
 pub const THUMBNAIL: (usize, usize) = (96, 160);
@@ -17,7 +19,7 @@ pub const CELL: usize = 4;
 pub const GRID: (usize, usize) = (THUMBNAIL.0 / CELL, THUMBNAIL.1 / CELL);
 
 /// Of a large picture, evenly spaced rows are read: at least this many for each row of a thumbnail.
-const LEAST_ROWS: usize = 5;
+const LEAST_ROWS: usize = 3;
 /// How near to black or white a channel starts to count as clipped.
 const CLIP_MARGIN: f32 = 0.03;
 
@@ -36,9 +38,8 @@ impl Thumbnail {
         let mut pixels = Array3::zeros((4, rows, columns));
         let mut extremes = Array3::zeros((2, rows / CELL, columns / CELL));
         let across = [0, 1].map(|component| AreaFilter::new(view.format.size(component).0, columns));
-        let cell_rows: Vec<_> =
-            pixels.axis_chunks_iter_mut(Axis(1), CELL).zip(extremes.axis_iter_mut(Axis(1))).collect();
-        cell_rows.into_par_iter().enumerate().with_min_len(3).for_each_init(
+        threads::for_each(
+            pixels.axis_chunks_iter_mut(Axis(1), CELL).zip(extremes.axis_iter_mut(Axis(1))).enumerate(),
             || Reducer::new(view, &across, rows),
             |reducer, (index, (mut pixels, extremes))| {
                 for (y, pixels) in pixels.axis_iter_mut(Axis(1)).enumerate() {
@@ -204,7 +205,7 @@ impl<'a> Reducer<'a> {
             }
         }
         for (channel, (mut pixels, sums)) in pixels.rows_mut().into_iter().zip(&*sums).enumerate() {
-            let scale = 2.0 / if channel == 0 { LUMA_ONE } else { strip.chroma_one() };
+            let scale = 2.0 / if channel == 0 { LUMA_ONE } else { Strip::chroma_one(&view.format) };
             self.floats.iter_mut().zip(&**sums).for_each(|(float, &sum)| *float = scale * f32::from(sum));
             for (x, pixel) in pixels.iter_mut().enumerate() {
                 *pixel = self.across[channel.min(1)].mean(simd, &self.floats, x);

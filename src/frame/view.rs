@@ -3,12 +3,12 @@
 use std::{iter::repeat_with, ops::Range};
 
 use fearless_simd::Simd;
-use rayon::prelude::*;
 
 use super::{Format, Picture, Plane, PlaneMut, Scan, samples};
 use crate::{
     Error, Result,
     simd::{padded_row, prefetch, vectorized},
+    threads,
 };
 
 /// Rows that one task writes.
@@ -121,7 +121,7 @@ impl<'a> Canvas<'a> {
     }
 
     /// Cuts a whole picture into bands for the threads.
-    pub fn bands(self) -> impl IndexedParallelIterator<Item = Self> {
+    pub fn bands(self) -> impl Iterator<Item = Self> {
         let Self { rows, format, planes } = self;
         let band = |top| Self { rows: top..rows.end.min(top + BAND_HEIGHT), format, planes: Vec::new() };
         let mut bands: Vec<_> = rows.clone().step_by(BAND_HEIGHT).map(band).collect();
@@ -131,23 +131,26 @@ impl<'a> Canvas<'a> {
                 band.planes.push(PlaneMut { data, stride });
             }
         }
-        bands.into_par_iter()
+        bands.into_iter()
     }
 
     /// Writes `source` with each row of codes passed through `edit`, which is told its component and number.
     pub fn fill(self, source: &View, edit: impl Fn(usize, usize, &mut [u16]) + Sync) {
-        self.bands().for_each(|mut band| {
-            band.copy_shared(source, band.rows.clone());
-            let mut codes = padded_row(band.format.width);
-            for index in 0..band.format.components().len() {
-                let down = band.format.subsampling(index).1;
-                for y in band.rows.start >> down..band.rows.end.div_ceil(1 << down) {
-                    vectorized!(simd => source.read(simd, index, y, &mut codes));
-                    edit(index, y, &mut codes);
-                    vectorized!(simd => band.write(simd, index, y, &mut codes));
+        threads::for_each(
+            self.bands(),
+            || padded_row(source.format.width),
+            |codes, mut band| {
+                band.copy_shared(source, band.rows.clone());
+                for index in 0..band.format.components().len() {
+                    let down = band.format.subsampling(index).1;
+                    for y in band.rows.start >> down..band.rows.end.div_ceil(1 << down) {
+                        vectorized!(simd => source.read(simd, index, y, codes));
+                        edit(index, y, codes);
+                        vectorized!(simd => band.write(simd, index, y, codes));
+                    }
                 }
-            }
-        });
+            },
+        );
     }
 
     pub fn copy(&mut self, source: &View) {

@@ -6,7 +6,7 @@ pub mod lfrm;
 pub mod raft;
 pub mod tcm;
 
-use crate::{Mode, Provider, Result, Settings};
+use crate::{Mode, Provider, Result, Settings, threads};
 
 /// The stages that a mode needs.
 pub struct Stages {
@@ -36,7 +36,7 @@ impl Stages {
             _ => {}
         }
         let from = |mode| (settings.mode >= mode).then_some(settings);
-        let ((gfrm, raft), (lfrm, tcm)) = rayon::join(
+        let ((gfrm, raft), (lfrm, tcm)) = threads::join(
             || (from(Mode::Global).map(gfrm::Gfrm::load), from(Mode::Local).map(raft::Raft::load)),
             || (from(Mode::Local).map(lfrm::Lfrm::load), from(Mode::Full).map(tcm::Tcm::load)),
         );

@@ -25,10 +25,15 @@ impl Histogram {
         round(level.clamp(0.0, 1.0) * (BINS - 1) as f32)
     }
 
-    pub fn new(bins: &[u16]) -> Self {
-        let mut counts = [0u32; BINS];
-        bins.iter().for_each(|&bin| counts[usize::from(bin) % BINS] += 1);
-        Self(counts.map(|count| count as f32 / bins.len() as f32))
+    /// Of several channels at once, since in any one of them each count waits for the one before.
+    pub fn of_each<const N: usize>(bins: [&[u16]; N]) -> [Self; N] {
+        let (mut counts, pixels) = ([[0u32; BINS]; N], bins[0].len());
+        let bins = bins.map(|bins| &bins[..pixels]);
+        #[allow(clippy::needless_range_loop)]
+        for pixel in 0..pixels {
+            (0..N).for_each(|channel| counts[channel][usize::from(bins[channel][pixel]) % BINS] += 1);
+        }
+        counts.map(|counts| Self(counts.map(|count| count as f32 / pixels as f32)))
     }
 
     pub fn quantiles(&self) -> Quantiles {
@@ -96,7 +101,8 @@ mod tests {
     use super::*;
 
     fn histogram(levels: impl Iterator<Item = f32>) -> Histogram {
-        Histogram::new(&levels.map(Histogram::bin).collect::<Vec<_>>())
+        let [histogram] = Histogram::of_each([&levels.map(Histogram::bin).collect::<Vec<_>>()]);
+        histogram
     }
 
     /// Levels spread evenly from `low` to `high`.

@@ -47,7 +47,7 @@ impl Tones {
             (*red, *green, *blue) = (Histogram::bin(rgb[0]), Histogram::bin(rgb[1]), Histogram::bin(rgb[2]));
             *value = Histogram::bin(illumination(rgb));
         });
-        let distributions = bins.map(|bins| Histogram::new(&bins).quantiles());
+        let distributions = Histogram::of_each(bins.each_ref().map(Vec::as_slice)).each_ref().map(Histogram::quantiles);
         Self { distributions, jitter: 0.0, divergence: 0.0, singular: false }
     }
 }

@@ -105,6 +105,9 @@ fn clean_stills_leave_bit_for_bit() {
 fn any_size_loses_its_flicker_to_the_last_pixel() {
     let sizes = [(1, 1), (2, 3), (7, 5), (321, 241), (8192, 2), (3, 8192)];
     for (format, size) in all_formats().into_iter().flat_map(|format| sizes.map(|size| (format, size))) {
+        // GStreamer's converter garbles an odd last column of these.
+        let step = if matches!(format, VideoFormat::Yuy2 | VideoFormat::Uyvy) { 2 } else { 1 };
+        let size = (usize::next_multiple_of(size.0, step), size.1);
         let info = info(format, size);
         let flat = [0.38, 0.42].map(|level| encode(&Image::new(size, |_, _| [level; 3]), &info));
         let given: Vec<_> = (0..13).map(|t| flat[t % 2].clone()).collect();

@@ -81,7 +81,8 @@ fn the_reference_lists_every_property_and_format() {
         match glib::EnumValue::from_value(&value) {
             _ if !spec.flags().contains(glib::ParamFlags::WRITABLE) => "read-only".to_owned(),
             Some((_, choice)) => choice.nick().to_owned(),
-            None => value.serialize().unwrap().replace("NULL", "none"),
+            None if value.get::<Option<&str>>() == Ok(None) => "none".to_owned(),
+            None => value.serialize().unwrap().into(),
         }
     };
     let specs = rig.element.list_properties();

@@ -11,6 +11,7 @@ use crate::{
     correction::Correction,
     frame::{CELL, Canvas, GRID, THUMBNAIL, Thumbnail, View},
     inference::{Interface, Model},
+    threads,
 };
 
 /// The size at which the flow is refined.
@@ -76,7 +77,7 @@ impl Lfrm {
         let [has_before, has_after] = damage.neighbours.each_ref().map(|source| f32::from(source.is_some()));
         let timing = [before.distance as f32 / (before.distance + after.distance) as f32, has_before, has_after];
 
-        let (links, frames) = rayon::join(
+        let (links, frames) = threads::join(
             || raft.link(before.thumbnail, after.thumbnail),
             || Result::Ok([corrected(before, strength)?, corrected(current, strength)?, corrected(after, strength)?]),
         );
