@@ -10,7 +10,9 @@ from gi.repository import Gst  # noqa: E402
 
 def main(path: str) -> None:
     Gst.init(None)
-    pipeline = Gst.parse_launch("filesrc name=source ! decodebin ! videoconvert ! blazebvd post-messages=true ! fakesink")
+    pipeline = Gst.parse_launch(
+        "filesrc name=source ! decodebin ! videoconvert ! blazebvd post-messages=true ! fakesink"
+    )
     pipeline.get_by_name("source").set_property("location", path)
     pipeline.set_state(Gst.State.PLAYING)
     try:

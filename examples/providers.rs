@@ -16,7 +16,7 @@ const MOST_RMS_DIFFERENCE: f32 = 0.5;
 
 fn run(provider: Provider, given: &[Frame]) -> Result<Vec<Frame>> {
     let mut deflicker = Deflicker::new(&Settings { provider, ..Settings::default() })?;
-    let (mut arriving, mut output) = (given.to_vec().into_iter(), given.to_vec());
+    let (mut arriving, mut output) = (given.iter().cloned(), given.to_vec());
     let start = Instant::now();
     for frame in &mut output {
         while let Some(next) = (!deflicker.ready()).then(|| arriving.next()).flatten() {

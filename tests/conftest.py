@@ -20,7 +20,7 @@ def succeed(*words, **options):
 @pytest.fixture(scope="session")
 def flickering(tmp_path_factory):
     """Three seconds of flickering video, with sound and an awkward name."""
-    path = tmp_path_factory.mktemp("clips") / "it's 100% \"é\" ! a.mp4"
+    path = tmp_path_factory.mktemp("clips") / 'it\'s 100% "é" ! a.mp4'
     sources = "-f lavfi -i testsrc2=size=160x120:duration=3 -f lavfi -i sine=duration=3"
     flicker = "eq=contrast=0.6:saturation=0.5,eq=eval=frame:brightness=0.16*random(0)-0.08"
     succeed("ffmpeg", *sources.split(), "-vf", flicker, "-crf", 12, f"file:{path}")

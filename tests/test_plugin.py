@@ -71,13 +71,19 @@ def test_instances_in_one_process_agree(tmp_path, flickering):
     assert len(first) == 75 * 160 * 120 * 3 // 2 and all(other == first for other in others)
 
 
-@pytest.mark.parametrize("command", [["/usr/bin/python3", "examples/embed.py"], ["cargo", "run", "-q", "--release", "--example", "embed"]])
+@pytest.mark.parametrize(
+    "command", [["/usr/bin/python3", "examples/embed.py"], ["cargo", "run", "-q", "--release", "--example", "embed"]]
+)
 def test_the_examples_report_every_frame(command, flickering):
     levels = [float(line.split()[1]) for line in succeed(*command, flickering, cwd=ROOT).stdout.splitlines()]
     assert len(levels) == 75 and np.mean(levels) > 5
 
 
-@pytest.mark.parametrize("recipe", re.findall(r"```sh\n(.*?)```", (ROOT / "docs/recipes.md").read_text(), re.DOTALL), ids=lambda recipe: recipe[15:30])
+@pytest.mark.parametrize(
+    "recipe",
+    re.findall(r"```sh\n(.*?)```", (ROOT / "docs/recipes.md").read_text(), re.DOTALL),
+    ids=lambda recipe: recipe[15:30],
+)
 def test_the_recipes_run(recipe, flickering, tmp_path):
     (tmp_path / "in.mp4").symlink_to(flickering)
     succeed("ffmpeg", "-i", "in.mp4", "-frames:v", 12, "%04d.jpg", cwd=tmp_path)

@@ -26,7 +26,10 @@ EDIT = "clean edit"
 
 def edited(clip: np.ndarray) -> np.ndarray:
     """A fade from black, then a cut to a darker shot."""
-    frames, half = clip * np.minimum(np.arange(len(clip), dtype=np.float32) / 16, 1)[:, None, None, None], len(clip) // 2
+    frames, half = (
+        clip * np.minimum(np.arange(len(clip), dtype=np.float32) / 16, 1)[:, None, None, None],
+        len(clip) // 2,
+    )
     frames[half:] = 0.6 * clip[half:, ::-1]
     return frames
 
@@ -51,7 +54,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m evaluation", description=__doc__)
     parser.add_argument("clips", type=Path, help="a folder of clips without flicker, which the models have not seen")
     parser.add_argument("--frames", type=int, default=64)
-    parser.add_argument("--filters", nargs="+", default=filters.FILTERS, help="'ffmpeg NAME', or the element's properties")
+    parser.add_argument(
+        "--filters", nargs="+", default=filters.FILTERS, help="'ffmpeg NAME', or the element's properties"
+    )
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
 

@@ -21,7 +21,10 @@ Case = tuple[np.ndarray, np.ndarray]
 
 def middlebury(folder: Path, name: str) -> Case:
     """NAME-frame10.png, NAME-frame11.png and NAME-flow10.png, the last in KITTI's 16-bit encoding."""
-    first, second, flow = (cv2.imread(str(folder / f"{name}-{part}.png"), cv2.IMREAD_UNCHANGED) for part in ("frame10", "frame11", "flow10"))
+    first, second, flow = (
+        cv2.imread(str(folder / f"{name}-{part}.png"), cv2.IMREAD_UNCHANGED)
+        for part in ("frame10", "frame11", "flow10")
+    )
     if first is None or second is None or flow is None:
         raise SystemExit(f"{folder}: {name} needs frame10, frame11 and flow10 as PNG files")
     rows, columns = (slice(side // 16 * 16) for side in flow.shape[:2])

@@ -41,7 +41,9 @@ def field_basis(sharpened: bool = False) -> Tensor:
 
     bands = [pair for waves in range(1, BAND_WAVES + 1) for pair in ((waves, 0), (0, waves))]
     patches = [(down + 1, across + 1) for down in range(PATCH_WAVES) for across in range(PATCH_WAVES)]
-    return torch.stack([torch.outer(cosine(down, ROWS), cosine(across, COLUMNS)).flatten() for down, across in bands + patches])
+    return torch.stack(
+        [torch.outer(cosine(down, ROWS), cosine(across, COLUMNS)).flatten() for down, across in bands + patches]
+    )
 
 
 TONES, FIELDS = len(tone_basis()), len(field_basis())

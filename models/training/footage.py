@@ -112,7 +112,9 @@ def relight(frames: np.ndarray, rng: Generator) -> np.ndarray:
     if rng.random() < 0.75:
         change = (rng.normal(0, 0.5) + rng.normal(0, 0.08, 3)).astype(np.float32)
         length = rng.uniform(25, 220)
-        return frames * np.exp(change * (ramp(rng, count, rng.uniform(min(count - length, -length / 3), count / 3), length) - 0.5))
+        return frames * np.exp(
+            change * (ramp(rng, count, rng.uniform(min(count - length, -length / 3), count / 3), length) - 0.5)
+        )
     x, y = unit_grid((width, height))
     across = np.float32(rng.normal()) * (x - 0.5) + np.float32(rng.normal()) * (y - 0.5)
     front = (rng.uniform(0.3, 2) * np.linspace(-1, 1, count)).astype(np.float32)[:, None, None]
@@ -137,7 +139,10 @@ def add_rush(frames: np.ndarray, other: np.ndarray, rng: Generator) -> None:
     size, tile = (width, height), np.hstack([other[0], other[-1, :, ::-1]])
     large = (3 * width, 3 * height)
     layer = cv2.resize(np.vstack([tile, tile[::-1, ::-1]]), large)
-    layer = layer + (rng.uniform(0.3, 1) - layer) * np.clip(rng.uniform(0, 2) * smooth_noise(rng, large, 6), 0, 1)[..., None]
+    layer = (
+        layer
+        + (rng.uniform(0.3, 1) - layer) * np.clip(rng.uniform(0, 2) * smooth_noise(rng, large, 6), 0, 1)[..., None]
+    )
     sharpness, in_front = log_uniform(rng, 2, 30), rng.random() < 0.5
     outline = smooth_noise(rng, large, 9) - 0.4 if in_front else smooth_noise(rng, size, 4) + rng.uniform(0, 1.5)
     cover = np.clip(sharpness * outline, 0, 1)[..., None].astype(np.float32)

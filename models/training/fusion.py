@@ -4,7 +4,19 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .layers import blur, conv, enlarge, gradients, head, inside, local_contrast, lucas_kanade, shrink, structure_tensor, warp
+from .layers import (
+    blur,
+    conv,
+    enlarge,
+    gradients,
+    head,
+    inside,
+    local_contrast,
+    lucas_kanade,
+    shrink,
+    structure_tensor,
+    warp,
+)
 from .raft import CELL
 
 SIZE = (320, 192)
@@ -36,7 +48,9 @@ class Alignment(nn.Module):
         self.judge = nn.Sequential(conv(HIDDEN + 18, HIDDEN, 1), conv(HIDDEN, HIDDEN))
         self.head = head(HIDDEN, 6)
 
-    def forward(self, hidden: Tensor, flows: Tensor, textures: Tensor, mask: Tensor, time: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, hidden: Tensor, flows: Tensor, textures: Tensor, mask: Tensor, time: Tensor
+    ) -> tuple[Tensor, Tensor]:
         """`flows` [N, 4, H, W] are in pixels. `textures` has the pictures before, now and after."""
         with torch.no_grad():
             before, now, after = textures.split(1, 1)
@@ -45,14 +59,24 @@ class Alignment(nn.Module):
             apart, mismatch = moments(before, after, inside(flows[:, :2] / CELL) * inside(flows[:, 2:] / CELL))
             astray, misfit = moments(now, (before + after) / 2, 1 - mask)
             spreads = torch.cat([lucas_kanade(apart, 0.1), lucas_kanade(blur(apart, 3), 0.03)], 1)
-            shifts = torch.cat([lucas_kanade(astray, 0.1), lucas_kanade(blur(astray, 3), 0.03), lucas_kanade(widen(astray), 0.005)], 1)
+            shifts = torch.cat(
+                [lucas_kanade(astray, 0.1), lucas_kanade(blur(astray, 3), 0.03), lucas_kanade(widen(astray), 0.005)], 1
+            )
             roughness = blur(flows, 3) - flows
-            seen = [spreads, shifts, mismatch, misfit, F.softsign(torch.cat([apart[:, :2], astray[:, :2], roughness[:, :2]], 1))]
+            seen = [
+                spreads,
+                shifts,
+                mismatch,
+                misfit,
+                F.softsign(torch.cat([apart[:, :2], astray[:, :2], roughness[:, :2]], 1)),
+            ]
         hidden = self.judge(torch.cat([hidden, *seen], 1))
         by_spreads, by_shifts, by_neighbours = (self.head(hidden) + 0.3).split([2, 3, 1], 1)
         spread = (spreads.unflatten(1, (2, 2)) * by_spreads[:, :, None]).sum(1)
         shift = (shifts.unflatten(1, (3, 2)) * by_shifts[:, :, None]).sum(1)
-        return hidden, flows + by_neighbours * roughness + torch.cat([shift - time * spread, shift + (1 - time) * spread], 1)
+        return hidden, flows + by_neighbours * roughness + torch.cat(
+            [shift - time * spread, shift + (1 - time) * spread], 1
+        )
 
 
 class Fusion(nn.Module):
@@ -64,17 +88,27 @@ class Fusion(nn.Module):
         self.coarse = nn.Sequential(conv(HIDDEN, 32, 4, 4), conv(32, 32), conv(32, HIDDEN))
         self.last = nn.Sequential(conv(HIDDEN, HIDDEN), head(HIDDEN, 6))
 
-    def forward(self, before: Tensor, current: Tensor, after: Tensor, clipped: Tensor, links: Tensor, timing: Tensor) -> Tensor:
+    def forward(
+        self, before: Tensor, current: Tensor, after: Tensor, clipped: Tensor, links: Tensor, timing: Tensor
+    ) -> Tensor:
         """`links` are RAFT's from `after` to `before` and back. `timing` is t, and whether each neighbour exists."""
         time, has_before, has_after = timing[:, :, None, None].split(1, 1)
         backward, forward = (enlarge(link, 2) for link in links.unbind(1))
         # Super SloMo's intermediate flows.
         back, forth = 2 * CELL * backward[:, :2], 2 * CELL * forward[:, :2]
-        flows = torch.cat([time * (time * back - (1 - time) * forth), (1 - time) * ((1 - time) * forth - time * back)], 1)
+        flows = torch.cat(
+            [time * (time * back - (1 - time) * forth), (1 - time) * ((1 - time) * forth - time * back)], 1
+        )
 
         mask = shrink(clipped, CELL)
         lumas = torch.cat([before[:, :1], current[:, :1], after[:, :1]], 1)
-        facts = [backward[:, 5:7], forward[:, 5:7], F.softsign((back + forth) / 2), mask, 0 * mask + timing[:, :, None, None]]
+        facts = [
+            backward[:, 5:7],
+            forward[:, 5:7],
+            F.softsign((back + forth) / 2),
+            mask,
+            0 * mask + timing[:, :, None, None],
+        ]
         hidden = self.start(torch.cat(facts, 1))
         textures = local_contrast(lumas)
         for align in self.alignments:
@@ -97,7 +131,10 @@ class Fusion(nn.Module):
         visibility, alpha, level, *shares = self.last(fine + enlarge(self.coarse(fine), 4)).split(1, 1)
 
         visibility = (2 * visibility).sigmoid()
-        earlier, later = has_before * (1.01 - time) * (visibility + 1e-3), has_after * (time + 0.01) * (1.001 - visibility)
+        earlier, later = (
+            has_before * (1.01 - time) * (visibility + 1e-3),
+            has_after * (time + 0.01) * (1.001 - visibility),
+        )
         earlier = earlier / (earlier + later + 1e-9)
         # Pixels move only in and around the clipped parts.
         alpha = (2 * alpha).sigmoid() * (30 * blur(mask, 5)).clamp(max=1)
@@ -107,4 +144,6 @@ class Fusion(nn.Module):
         near, middle, wide = (share.sigmoid() for share in shares)
         smooth = near * gap + (1 - near) * (middle * blur(gap, 3) + (1 - middle) * wide * widen(gap))
         units = torch.tensor([1 / SIZE[0], 1 / SIZE[1]] * 2, device=flows.device)[:, None, None]
-        return torch.cat([flows * units, alpha * earlier, alpha * (1 - earlier), alpha * level + (1 - alpha) * smooth], 1)
+        return torch.cat(
+            [flows * units, alpha * earlier, alpha * (1 - earlier), alpha * level + (1 - alpha) * smooth], 1
+        )

@@ -81,7 +81,9 @@ class Rhythm(nn.Module):
         order, now = torch.arange(steps), steps - REACH
         after, before = (order <= order[:, None]) & (order >= now), (order >= order[:, None]) & (order < now)
         self.from_now = nn.Buffer(after.float() - before.float(), persistent=False)
-        self.local = nn.Sequential(nn.Conv1d(16, 32, 3, padding=1), nn.LeakyReLU(0.1), nn.Conv1d(32, 32, 5, padding=2), nn.LeakyReLU(0.1))
+        self.local = nn.Sequential(
+            nn.Conv1d(16, 32, 3, padding=1), nn.LeakyReLU(0.1), nn.Conv1d(32, 32, 5, padding=2), nn.LeakyReLU(0.1)
+        )
         self.narrow = nn.Conv1d(32, 6, 1)
         self.whole = nn.Sequential(dense(6 * steps + 64 + facts, CONTEXT), dense(CONTEXT, CONTEXT))
 
@@ -152,12 +154,16 @@ class Judge(nn.Module):
         amplitudes = (rest * weighted) @ self.fit.fields.T / ((weighted * luma).sum(2, keepdim=True) + 0.1)
         return amplitudes * amplitudes
 
-    def forward(self, evidence: Evidence, candidates: Candidates, steps: Tensor, maps: Tensor, spectra: Tensor) -> Fitted:
+    def forward(
+        self, evidence: Evidence, candidates: Candidates, steps: Tensor, maps: Tensor, spectra: Tensor
+    ) -> Fitted:
         """`steps` [N, S, MEASURES] run up to REACH pictures ahead. `maps` [N, M, CELLS] are further changes to see."""
         terms, colour = evidence.terms.flatten(2), evidence.neighbours[:, REACH].flatten(2)
         luma, (changes, trust, present) = colour[:, :1], candidates
         # Everything is seen relative to the shot's usual step, so that faint flicker looks like strong.
-        scale = (steps[:, :, :5].abs().sum((1, 2), keepdim=True) + 1e-3) / (steps[:, :, 5:6].sum(1, keepdim=True) + 1) + 1e-3
+        scale = (steps[:, :, :5].abs().sum((1, 2), keepdim=True) + 1e-3) / (
+            steps[:, :, 5:6].sum(1, keepdim=True) + 1
+        ) + 1e-3
         measures, rest = measure(changes, trust.detach(), luma)
         spread, hold, age = evidence.summary.split(1, 1)
         facts = [

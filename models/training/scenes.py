@@ -32,7 +32,9 @@ def add_overlays(scene: Scene, rng: Generator) -> None:
     if rng.random() < 0.7:
         top, left, start = (int(rng.uniform(*span)) for span in ((0, 0.9 * height), (0, 0.5 * width), (-count, count)))
         rows, columns = slice(top, top + int(rng.integers(3, 14))), slice(left, left + int(rng.integers(15, 110)))
-        places.append(((slice(max(start, 0), None), rows, columns), rng.choice([rng.uniform(0.7, 1), 0.1], p=[0.8, 0.2])))
+        places.append(
+            ((slice(max(start, 0), None), rows, columns), rng.choice([rng.uniform(0.7, 1), 0.1], p=[0.8, 0.2]))
+        )
     for place, level in places:
         scene.given[place] = scene.truth[place] = level
         scene.overlaid[place] = 1

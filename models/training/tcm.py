@@ -31,7 +31,9 @@ class State(NamedTuple):
 
     @staticmethod
     def empty(count: int) -> "State":
-        return State(torch.zeros(count, sum(MEMORY_PARTS), ROWS, COLUMNS), torch.zeros(count, PAST_STEPS * MEASURES + FIELDS))
+        return State(
+            torch.zeros(count, sum(MEMORY_PARTS), ROWS, COLUMNS), torch.zeros(count, PAST_STEPS * MEASURES + FIELDS)
+        )
 
 
 def followed(link: Tensor) -> Tensor:
@@ -69,14 +71,16 @@ class Tcm(nn.Module):
         self.goodwill = nn.Parameter(torch.tensor(1.0))
         self.so_far = nn.Buffer(torch.ones(REACH, REACH).tril(), persistent=False)
         self.rates = nn.Buffer(1 / torch.tensor(SPANS)[:, None, None], persistent=False)
-        self.judge = Judge(candidates=6 + len(SPANS) + REACH, steps=PAST_STEPS + 1 + REACH, maps=11, spectra=3, refines=True)
+        self.judge = Judge(
+            candidates=6 + len(SPANS) + REACH, steps=PAST_STEPS + 1 + REACH, maps=11, spectra=3, refines=True
+        )
 
     def trust(self, in_view: Tensor, cues: Tensor) -> Tensor:
         """[N, K, CELLS], from those parts of K links."""
         return in_view[:, :, 0] * (3 * ((cues * self.by_cues).sum(2) + self.goodwill)).sigmoid()
 
     def estimate(self, evidence: Evidence, prior: Tensor, links: Tensor, state: State) -> tuple[Fitted, State]:
-        """`prior` is GFRM's change of each cell. `links` [N, 1 + REACH, 9, H, W] is the backward link, then forward ones."""
+        """`prior` is GFRM's change of each cell. `links` has the backward link, then REACH forward ones."""
         count = len(links)
         present, singular = evidence.timeline[:, 0], evidence.timeline[:, 1, REACH, None, None, None]
         linked = torch.cat([present[:, REACH - 1 : REACH], present[:, REACH + 1 :]], 1)

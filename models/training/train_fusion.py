@@ -56,7 +56,12 @@ def blended(before: Tensor, current: Tensor, after: Tensor, blend: Tensor) -> Te
     """Eq. 9, with a gradient. The core does this at full size."""
     to_before, to_after, earlier, later, change = enlarge(blend, CELL).split(BLEND_PARTS, 1)
     pixels = torch.tensor(SIZE, device=blend.device)[:, None, None]
-    return current + earlier * (warp(before, to_before * pixels) - current) + later * (warp(after, to_after * pixels) - current) + change
+    return (
+        current
+        + earlier * (warp(before, to_before * pixels) - current)
+        + later * (warp(after, to_after * pixels) - current)
+        + change
+    )
 
 
 def train(clips: list[np.ndarray], rng: Generator, work: Path, minutes: float, device: torch.device) -> None:

@@ -45,13 +45,21 @@ def advance(tcm: Tcm, streams: list[Stream], device: torch.device) -> tuple[Tens
     ahead = [s.tensors["forward"][(s.position + torch.arange(REACH)).clamp(max=len(s) - 1)] for s in streams]
     links = torch.cat([batch["backward"][:, None], torch.stack(ahead).to(device).float()], 1)
 
-    fitted, state = tcm.estimate(evidence_of(batch), batch["prior"], links, State(carried["memory"], carried["history"]))
+    fitted, state = tcm.estimate(
+        evidence_of(batch), batch["prior"], links, State(carried["memory"], carried["history"])
+    )
     error, squared = errors(tcm.judge.fit, fitted, batch)
     # Warping the error, not the output, leaves the scene's own changes out of the loss.
     unsteady = (error - warp(carried["error"], links[:, 0, :2])).square().sum(1)
-    weight = followed(links[:, 0])[:, 0] * (1 + batch["guide"][:, MASK]) * batch["timeline"][:, 0, REACH - 1, None, None]
+    weight = (
+        followed(links[:, 0])[:, 0] * (1 + batch["guide"][:, MASK]) * batch["timeline"][:, 0, REACH - 1, None, None]
+    )
     for i, stream in enumerate(streams):
-        stream.carried = {"memory": state.memory[i].clone(), "history": state.history[i], "error": error[i].detach().clone()}
+        stream.carried = {
+            "memory": state.memory[i].clone(),
+            "history": state.history[i],
+            "error": error[i].detach().clone(),
+        }
         stream.position = (stream.position + 1) % len(stream)
     return squared, (unsteady * weight).mean((1, 2))
 

@@ -38,7 +38,7 @@ pub fn unpack<S: Simd>(simd: S, format: &Format, index: usize, row: &[u8], codes
     macro_rules! unpack {
         ($step:literal, $word:ty) => {
             for (code, bytes) in codes.iter_mut().zip(row.as_chunks::<$step>().0) {
-                *code = (word!(bytes, $word) >> (8 * (offset % $step))) as u16 & mask;
+                *code = (word!(bytes, $word) >> (8 * offset.min($step - 1))) as u16 & mask;
             }
         };
     }
