@@ -11,13 +11,13 @@ pub enum Error {
     Format(String),
     /// ONNX Runtime could not be loaded.
     #[error(
-        "cannot load ONNX Runtime ({0}); run scripts/setup and source scripts/env, set ORT_DYLIB_PATH to the \
+        "cannot load ONNX Runtime ({0}); run `blazebvd fetch-runtime`, set ORT_DYLIB_PATH to the \
          library, or use mode=fast"
     )]
     Runtime(String),
     /// CUDA was asked for and does not work.
     #[error(
-        "cannot use CUDA ({0}); install ONNX Runtime's GPU build (scripts/setup --gpu) with a driver, CUDA and \
+        "cannot use CUDA ({0}); install ONNX Runtime's GPU build (see docs/install.md) with a driver, CUDA and \
          cuDNN, or use execution-provider=cpu"
     )]
     Cuda(String),

@@ -102,6 +102,20 @@ impl Model {
     }
 }
 
+/// Gives `load` the provider that `settings` asks for. `Auto` becomes CUDA if that works, and otherwise the CPU.
+pub fn on_a_provider<T>(settings: &Settings, load: impl Fn(&Settings) -> Result<T>) -> Result<T> {
+    let on = |provider| load(&Settings { provider, ..settings.clone() });
+    match settings.provider {
+        Provider::Auto => on(Provider::Cuda).or_else(|_| on(Provider::Cpu)),
+        provider => on(provider),
+    }
+}
+
+/// Where `blazebvd fetch-runtime` puts ONNX Runtime for this user.
+pub fn fetched_runtime_folder() -> Option<PathBuf> {
+    Some(env::home_dir()?.join(".local/lib/blazebvd"))
+}
+
 /// The models are too small to gain from threads of their own. The core runs them side by side.
 fn session_builder(environment: &Environment) -> Outcome<SessionBuilder> {
     Ok(Session::builder(environment)?
@@ -119,10 +133,9 @@ fn environment() -> Result<&'static Environment> {
         disable_telemetry();
         let paths = match env::var_os("ORT_DYLIB_PATH").filter(|path| !path.is_empty()) {
             Some(path) => vec![PathBuf::from(path)],
-            None => option_env!("BLAZEBVD_ORT_PATH")
-                .into_iter()
-                .chain(["libonnxruntime.so.1", "libonnxruntime.so"])
-                .map(PathBuf::from)
+            None => (option_env!("BLAZEBVD_ORT_PATH").map(PathBuf::from).into_iter())
+                .chain(fetched_runtime_folder().map(|folder| folder.join("libonnxruntime.so")))
+                .chain(["libonnxruntime.so.1", "libonnxruntime.so"].map(PathBuf::from))
                 .collect(),
         };
         let mut causes = Vec::new();

@@ -1,4 +1,5 @@
 //! Blind video deflickering after the BlazeBVD paper: a core, and a GStreamer element over it.
+//! [`Interpolator`] draws frames between others with the same parts.
 //!
 //! ```
 //! use gstblazebvd::{Controls, Deflicker, Format, Frame, Mode, Settings};
@@ -23,6 +24,7 @@ pub mod element;
 mod error;
 mod frame;
 mod inference;
+mod interpolator;
 mod settings;
 mod simd;
 mod stages;
@@ -35,5 +37,6 @@ mod window;
 pub use deflicker::{Deflicker, Report, Stats, Times};
 pub use error::{Error, Result};
 pub use frame::{Component, Format, Frame, Layout, MAX_SIDE, Picture, Plane, PlaneMut, Sample, Scan};
-pub use inference::disable_telemetry;
+pub use inference::{disable_telemetry, fetched_runtime_folder};
+pub use interpolator::Interpolator;
 pub use settings::{Controls, MAX_LOOKAHEAD, Mode, Preview, Provider, Settings};

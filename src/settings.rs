@@ -41,7 +41,7 @@ pub struct Settings {
     pub provider: Provider,
     /// Which CUDA device is used.
     pub device_id: u32,
-    /// A folder with the four ONNX files, in place of the built-in ones.
+    /// A folder with the ONNX files, in place of the built-in ones.
     pub model_dir: Option<PathBuf>,
     /// Threads for kernels and inference together; 0 is automatic.
     pub threads: usize,

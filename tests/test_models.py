@@ -4,7 +4,7 @@ import onnx
 import pytest
 from conftest import ROOT
 
-PATHS = [ROOT / f"models/{name}.onnx" for name in ("gfrm", "raft", "fusion", "tcm")]
+PATHS = [ROOT / f"models/{name}.onnx" for name in ("gfrm", "raft", "fusion", "tcm", "interpolation")]
 
 # From the CUDA provider's table in ONNX Runtime's docs/OperatorKernels.md: operators with a kernel at opset 17.
 OPSET = 17

@@ -31,7 +31,7 @@ def test_only_the_models_need_onnx_runtime():
     assert launch(f"{SOURCE} ! blazebvd mode=fast ! fakesink", **absent).returncode == 0
     failed = launch(f"{SOURCE} ! blazebvd ! fakesink", **absent)
     assert failed.returncode != 0
-    assert "/nowhere/libonnxruntime.so" in failed.stderr and "scripts/setup" in failed.stderr
+    assert "/nowhere/libonnxruntime.so" in failed.stderr and "fetch-runtime" in failed.stderr
 
 
 def test_a_wrongly_shaped_model_is_refused(model_dir):

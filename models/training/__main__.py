@@ -1,4 +1,4 @@
-"""Trains the four models on a folder of clips without flicker, and exports them."""
+"""Trains the models on a folder of clips without flicker, and exports them."""
 
 import argparse
 from pathlib import Path
@@ -6,16 +6,17 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from . import train_fusion, train_gfrm, train_raft, train_tcm
+from . import train_fusion, train_gfrm, train_interpolation, train_raft, train_tcm
 from .core import ROOT
 from .export import export
 from .footage import read_clips
 
 STAGES = {
-    "raft": (train_raft.train, 0.15),
-    "gfrm": (train_gfrm.train, 0.1),
-    "fusion": (train_fusion.train, 0.1),
-    "tcm": (train_tcm.train, 0.65),
+    "raft": (train_raft.train, 0.1),
+    "gfrm": (train_gfrm.train, 0.08),
+    "fusion": (train_fusion.train, 0.07),
+    "interpolation": (train_interpolation.train, 0.15),
+    "tcm": (train_tcm.train, 0.6),
 }
 """In the order in which they depend on each other, with their shares of the time."""
 
@@ -23,7 +24,7 @@ STAGES = {
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m training", description=__doc__)
     parser.add_argument("clips", type=Path, help="a folder of video files")
-    parser.add_argument("--minutes", type=float, default=140, help="for all stages together")
+    parser.add_argument("--minutes", type=float, default=200, help="for all stages together")
     parser.add_argument("--stages", nargs="*", choices=STAGES, default=list(STAGES), help="none only exports")
     parser.add_argument("--work", type=Path, default=ROOT / "models/checkpoints", help="checkpoints here are continued")
     parser.add_argument("--out", type=Path, default=ROOT / "models", help="where the ONNX files go")

@@ -10,6 +10,9 @@ import numpy as np
 
 ROOT = Path(__file__).resolve().parents[2]
 THUMBNAIL = (160, 96)
+REACH = 8
+"""Pictures that the models see on each side."""
+
 BT601, BT709 = (0.299, 0.114), (0.2126, 0.0722)
 
 Tensors = dict[str, np.ndarray]

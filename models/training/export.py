@@ -10,15 +10,30 @@ import torch
 from torch import Tensor, nn
 
 from . import core, fusion
+from .core import REACH
 from .fit import COLUMNS, KNOTS, ROWS
 from .gfrm import Gfrm
-from .judge import GUIDES, REACH
+from .interpolation import Interpolation
+from .judge import GUIDES
 from .loop import restore
 from .raft import LINK_PARTS, Raft
 from .tcm import State, Tcm
 
 INTERFACE_VERSION = "1"
 OPSET, IR_VERSION = 17, 8
+
+
+def share_constants(graph: onnx.GraphProto) -> None:
+    """Keeps one of each set of equal constants. Folding gives every warp its own grid."""
+    first: dict[tuple[int, tuple[int, ...], bytes], str] = {}
+    kept = {}
+    for tensor in list(graph.initializer):
+        value = (tensor.data_type, tuple(tensor.dims), onnx.numpy_helper.to_array(tensor).tobytes())
+        kept[tensor.name] = first.setdefault(value, tensor.name)
+        if kept[tensor.name] != tensor.name:
+            graph.initializer.remove(tensor)
+    for node in graph.node:
+        node.input[:] = [kept.get(name, name) for name in node.input]
 
 
 def fold_constants(graph: onnx.ModelProto, path: Path) -> None:
@@ -34,6 +49,7 @@ def fold_constants(graph: onnx.ModelProto, path: Path) -> None:
     # It declares operator sets of its own, which the graph does not use.
     del folded.opset_import[:]
     folded.opset_import.extend(graph.opset_import)
+    share_constants(folded.graph)
     onnx.save(folded, path)
 
 
@@ -68,8 +84,14 @@ def export_raft(raft: Raft, folder: Path) -> None:
 
 
 def export(work: Path, folder: Path) -> None:
-    raft, gfrm, fuser, tcm = Raft(), Gfrm(), fusion.Fusion(), Tcm()
-    for name, model in {"raft": raft, "gfrm": gfrm, "fusion": fuser, "tcm": tcm}.items():
+    raft, gfrm, fuser, tcm, interpolation = Raft(), Gfrm(), fusion.Fusion(), Tcm(), Interpolation()
+    for name, model in {
+        "raft": raft,
+        "gfrm": gfrm,
+        "fusion": fuser,
+        "tcm": tcm,
+        "interpolation": interpolation,
+    }.items():
         restore(model, work / f"{name}.pt")
     folder.mkdir(parents=True, exist_ok=True)
     export_raft(raft, folder)
@@ -88,3 +110,5 @@ def export(work: Path, folder: Path) -> None:
     pictures = {name: blank(3, *fine) for name in ("before", "current", "after")}
     others = {"clipped": blank(1, *fine), "links": blank(2, *link), "timing": blank(3)}
     write(fuser, pictures | others, ["blend"], folder / "fusion.onnx")
+    pair = {"before": blank(1, *fine), "after": blank(1, *fine), "links": blank(2, *link), "time": blank(1)}
+    write(interpolation, pair, ["blend"], folder / "interpolation.onnx")

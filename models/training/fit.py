@@ -63,7 +63,7 @@ def inverse(matrix: Tensor) -> Tensor:
     if not torch.onnx.is_in_onnx_export():
         return torch.linalg.inv(matrix)
     # ONNX has no solver. Newton-Schulz steps, each scaled to lift the least eigenvalue almost fourfold.
-    size = TONES + FIELDS
+    size = int(matrix.shape[1])
     identity = torch.eye(size)
     guess, least = identity / size, LEAST_RIDGE / size
     while least < 1 - 1e-5:
@@ -71,6 +71,16 @@ def inverse(matrix: Tensor) -> Tensor:
         guess = torch.addmm(guess, guess @ matrix[0], guess, beta=2 * scale, alpha=-scale * scale)
         least = scale * least * (2 - scale * least)
     return guess[None]
+
+
+def solve(gram: Tensor, ridges: Tensor) -> Tensor:
+    """The inverse of `gram` [N, K, K] with `ridges` [N, K] added to its diagonal."""
+    identity = torch.eye(int(gram.shape[1]), device=gram.device)
+    diagonal = (gram * identity).sum(2)
+    ridges = ridges + 1.001 * LEAST_RIDGE * diagonal
+    unit = 1 / (diagonal + ridges).sqrt()
+    unit = unit[:, None] * unit[:, :, None]
+    return inverse((gram + identity * ridges[:, None]) * unit) * unit
 
 
 class Fit(nn.Module):
@@ -89,13 +99,7 @@ class Fit(nn.Module):
         luma, chroma = (self.colour @ terms).split([1, 2], 1)
         design = torch.cat([self.tones @ terms, luma * self.fields], 1)
         weighted = (design * (weight / (weight.sum(2, keepdim=True) + 1e-4))).transpose(1, 2)
-        gram = design @ weighted
-        identity = torch.eye(TONES + FIELDS, device=terms.device)
-        diagonal = (gram * identity).sum(2)
-        ridges = ridges + 1.001 * LEAST_RIDGE * diagonal
-        unit = 1 / (diagonal + ridges).sqrt()
-        unit = unit[:, None] * unit[:, :, None]
-        solver = inverse((gram + identity * ridges[:, None]) * unit) * unit
+        solver = solve(design @ weighted, ridges)
 
         for_luma = wanted[:, :1] @ weighted @ solver
         # A change of light scales chroma as it does luma. Only the rest is fitted.

@@ -1,11 +1,13 @@
 """The flicker generator: a shape in space or colour, driven by a rhythm in time, at some strength."""
 
 from collections.abc import Callable
+from copy import deepcopy
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
+from .core import REACH
 from .footage import Size, log_uniform, smooth_noise, unit_grid
 
 Shape = Callable[[np.ndarray, Generator, float], np.ndarray]
@@ -26,11 +28,15 @@ def wave(phase: np.ndarray, rng: Generator) -> np.ndarray:
     return 1.15 * np.tanh(2.5 * np.sin(2 * np.pi * phase))
 
 
-def rhythm(rng: Generator, count: int, signals: int, periodic: float = 0.12) -> np.ndarray:
-    """[count, signals] of about unit spread: periodic at the given odds, else white, held or wandering."""
+def rhythm(rng: Generator, count: int, signals: int, periodic: float = 0.12, lasting: bool = False) -> np.ndarray:
+    """[count, signals] of about unit spread: periodic at the given odds, else white, held or wandering.
+
+    `lasting` gives only the part that no filter can tell from the scene: the mean of all that it has seen by then.
+    """
     noise = rng.standard_normal((count + 20, signals))
-    kind = rng.choice(["white", "held", "wandering", "spiky"], p=[0.4, 0.34, 0.21, 0.05])
+    kind = rng.choice(["white", "held", "wandering", "spiky"], p=[0.38, 0.39, 0.19, 0.04])
     if rng.random() < periodic:
+        kind = "periodic"
         phase = np.arange(count + 20) / log_uniform(rng, 2, 15) + rng.uniform()
         noise = wave(phase, rng)[:, None] * rng.choice([-1, 1], signals) + rng.choice([0, 0.3]) * noise
     elif kind == "held":
@@ -44,7 +50,11 @@ def rhythm(rng: Generator, count: int, signals: int, periodic: float = 0.12) -> 
         noise = np.apply_along_axis(np.convolve, 0, noise, memory / np.linalg.norm(memory))
     elif kind == "spiky":
         noise *= np.where(rng.random((len(noise), 1)) < 0.15, 2.0, rng.uniform(0, 0.4))
-    return noise[20 : 20 + count].astype(np.float32)
+    noise = noise[20 : 20 + count]
+    if lasting:
+        seen = np.minimum(np.arange(count) + REACH, count - 1)
+        noise = noise.cumsum(0)[seen] / (seen[:, None] + 1) * (kind not in ("periodic", "spiky"))
+    return noise.astype(np.float32)
 
 
 def per_frame(values: np.ndarray) -> np.ndarray:
@@ -67,18 +77,18 @@ def pool_of_light(rng: Generator, size: Size) -> np.ndarray:
     return np.clip(0.5 + across / log_uniform(rng, 0.01, 0.6), 0, 1)[..., None]
 
 
-def exposure(frames: np.ndarray, rng: Generator, strength: float) -> np.ndarray:
+def exposure(frames: np.ndarray, rng: Generator, strength: float, lasting: bool = False) -> np.ndarray:
     """Gain, with some share of gamma, black level and tint."""
     shares = rng.uniform(0, [1.1, 0.35, 0.4]) * (rng.random(3) < 0.8) * (rng.random() < 0.75)
-    drive = strength * rhythm(rng, len(frames), 6)
+    drive = strength * rhythm(rng, len(frames), 6, lasting=lasting)
     gamma, offset, tint = (float(s) * d for s, d in zip(shares, np.split(drive[:, 1:], [1, 2], 1), strict=True))
     bent = np.maximum(frames, 0) ** per_frame(np.exp(gamma)) if shares[0] else frames
     return bent * per_frame(np.exp(drive[:, :1] + tint)) + per_frame(offset)
 
 
-def white_balance(frames: np.ndarray, rng: Generator, strength: float) -> np.ndarray:
+def white_balance(frames: np.ndarray, rng: Generator, strength: float, lasting: bool = False) -> np.ndarray:
     """Channel gains, channel mixing or a cast."""
-    drive = 0.7 * strength * rhythm(rng, len(frames), 9)
+    drive = 0.7 * strength * rhythm(rng, len(frames), 9, lasting=lasting)
     kind = rng.random()
     if kind < 0.65:
         return frames * per_frame(np.exp(drive[:, :3]))
@@ -88,9 +98,9 @@ def white_balance(frames: np.ndarray, rng: Generator, strength: float) -> np.nda
     return np.stack([cv2.transform(frame, matrix) for frame, matrix in zip(frames, mixing, strict=True)])
 
 
-def tone_curve(frames: np.ndarray, rng: Generator, strength: float) -> np.ndarray:
+def tone_curve(frames: np.ndarray, rng: Generator, strength: float, lasting: bool = False) -> np.ndarray:
     """Per-frame enhancement: shadows, mid-tones, highlights and saturation move on their own."""
-    lift, contrast, saturation = np.split(per_frame(strength * rhythm(rng, len(frames), 3)), 3, -1)
+    lift, contrast, saturation = np.split(per_frame(strength * rhythm(rng, len(frames), 3, lasting=lasting)), 3, -1)
     grey = (frames @ np.full(3, 1 / 3, np.float32))[..., None]
     return frames + grey * (1 - grey) * (1.5 * lift + 4 * contrast * (grey - 0.5)) + (frames - grey) * saturation
 
@@ -172,11 +182,17 @@ ODDS: dict[Shape, float] = {
 }
 
 
-def add_flicker(frames: np.ndarray, rng: Generator) -> np.ndarray:
-    """One or two kinds of flicker, from a single level to blown out, clipped as a camera would."""
-    strength = rng.uniform(0.08, 0.2) if rng.random() < 0.55 else log_uniform(rng, 0.007, 0.12)
+def add_flicker(frames: np.ndarray, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
+    """One or two kinds of flicker, from a single level to blown out, clipped as a camera would; and the best answer.
+
+    That answer keeps the lasting part of flicker that covers the whole picture. Aiming at it teaches the same as
+    aiming at `frames`, without the noise of asking for what cannot be known.
+    """
+    strength, best = rng.uniform(0.08, 0.2) if rng.random() < 0.55 else log_uniform(rng, 0.007, 0.12), frames
     for _ in range(rng.choice([1, 2], p=[0.8, 0.2])):
         shape = list(ODDS)[rng.choice(len(ODDS), p=list(ODDS.values()))]
+        for whole in exposure, white_balance, tone_curve:
+            best = whole(best, deepcopy(rng), strength, lasting=True) if whole is shape else best
         frames = shape(frames, rng, strength)
         strength *= rng.uniform(0.2, 0.8)
-    return np.clip(frames, 0, 1, dtype=np.float32)
+    return np.clip(frames, 0, 1, dtype=np.float32), np.clip(best, 0, 1, dtype=np.float32)

@@ -70,8 +70,8 @@ def grade(frames: np.ndarray, rng: Generator) -> np.ndarray:
     return np.clip(cv2.transform(rows, matrix), 0, 1).reshape(frames.shape)
 
 
-def shot(clips: list[np.ndarray], rng: Generator, count: int, size: Size) -> np.ndarray:
-    """`count` frames of one clip, played to and fro under a moving camera."""
+def shot(clips: list[np.ndarray], rng: Generator, count: int, size: Size, steady: bool = False) -> np.ndarray:
+    """`count` frames of one clip, played to and fro under a moving camera, which shakes unless it is `steady`."""
     clip = clips[rng.integers(len(clips))]
     length, height, width, _ = clip.shape
     to_and_fro = np.r_[0:length, length - 2 : 0 : -1]
@@ -85,7 +85,7 @@ def shot(clips: list[np.ndarray], rng: Generator, count: int, size: Size) -> np.
         period = log_uniform(rng, 25, 250)
         zoom *= 1 + rng.uniform(0, 0.15) * sway(rng, count, 2 * period)
         place = np.stack([sway(rng, count, period), sway(rng, count, period)])
-        place += rng.normal(0, rng.choice([0, 0.015]), place.shape)
+        place += rng.normal(0, 0 if steady else rng.choice([0, 0.015]), place.shape)
 
     # Drawn larger and then reduced, to alias no more than a real thumbnail does.
     canvas = size if size[1] > CLIP_HEIGHT / 2 else (2 * size[0], 2 * size[1])

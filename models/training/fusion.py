@@ -33,11 +33,31 @@ def widen(cells: Tensor) -> Tensor:
     return enlarge(blur(shrink(cells, 4), 3), 4)
 
 
-def moments(here: Tensor, there: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+def moments(here: Tensor, there: Tensor, weight: Tensor, cell: int = CELL) -> tuple[Tensor, Tensor]:
     """For `lucas_kanade`, and the mismatch itself."""
     slopes, miss = gradients((here + there) / 2), here - there
-    found, error = shrink(torch.cat([structure_tensor(slopes), slopes * miss, miss * miss], 1), CELL).split([5, 1], 1)
+    found, error = shrink(torch.cat([structure_tensor(slopes), slopes * miss, miss * miss], 1), cell).split([5, 1], 1)
     return found * weight / (0.25 + error), error.sqrt()
+
+
+def intermediate_flows(back: Tensor, forth: Tensor, time: Tensor) -> Tensor:
+    """Super SloMo's flows from `time` to both pictures, from the flows between those."""
+    return torch.cat([time * (time * back - (1 - time) * forth), (1 - time) * ((1 - time) * forth - time * back)], 1)
+
+
+def shares_in_time(
+    visibility: Tensor, time: Tensor, has_before: Tensor | int = 1, has_after: Tensor | int = 1
+) -> Tensor:
+    """The earlier picture's share of Super SloMo's blend, from the logit of its visibility."""
+    visibility = visibility.sigmoid()
+    earlier = has_before * (1.01 - time) * (visibility + 1e-3)
+    later = has_after * (time + 0.01) * (1.001 - visibility)
+    return earlier / (earlier + later + 1e-9)
+
+
+def units(flows: Tensor) -> Tensor:
+    """Turns two flows from pixels into widths and heights."""
+    return torch.tensor([1 / SIZE[0], 1 / SIZE[1]] * 2, device=flows.device)[:, None, None]
 
 
 class Alignment(nn.Module):
@@ -94,11 +114,8 @@ class Fusion(nn.Module):
         """`links` are RAFT's from `after` to `before` and back. `timing` is t, and whether each neighbour exists."""
         time, has_before, has_after = timing[:, :, None, None].split(1, 1)
         backward, forward = (enlarge(link, 2) for link in links.unbind(1))
-        # Super SloMo's intermediate flows.
         back, forth = 2 * CELL * backward[:, :2], 2 * CELL * forward[:, :2]
-        flows = torch.cat(
-            [time * (time * back - (1 - time) * forth), (1 - time) * ((1 - time) * forth - time * back)], 1
-        )
+        flows = intermediate_flows(back, forth, time)
 
         mask = shrink(clipped, CELL)
         lumas = torch.cat([before[:, :1], current[:, :1], after[:, :1]], 1)
@@ -130,12 +147,7 @@ class Fusion(nn.Module):
         fine = self.fine(torch.cat([hidden, *seen], 1))
         visibility, alpha, level, *shares = self.last(fine + enlarge(self.coarse(fine), 4)).split(1, 1)
 
-        visibility = (2 * visibility).sigmoid()
-        earlier, later = (
-            has_before * (1.01 - time) * (visibility + 1e-3),
-            has_after * (time + 0.01) * (1.001 - visibility),
-        )
-        earlier = earlier / (earlier + later + 1e-9)
+        earlier = shares_in_time(2 * visibility, time, has_before, has_after)
         # Pixels move only in and around the clipped parts.
         alpha = (2 * alpha).sigmoid() * (30 * blur(mask, 5)).clamp(max=1)
         # The next picture has had STE alone, so it may still flicker against the last output.
@@ -143,7 +155,6 @@ class Fusion(nn.Module):
         gap = earlier * to_earlier + (1 - earlier) * to_later + level
         near, middle, wide = (share.sigmoid() for share in shares)
         smooth = near * gap + (1 - near) * (middle * blur(gap, 3) + (1 - middle) * wide * widen(gap))
-        units = torch.tensor([1 / SIZE[0], 1 / SIZE[1]] * 2, device=flows.device)[:, None, None]
         return torch.cat(
-            [flows * units, alpha * earlier, alpha * (1 - earlier), alpha * level + (1 - alpha) * smooth], 1
+            [flows * units(flows), alpha * earlier, alpha * (1 - earlier), alpha * level + (1 - alpha) * smooth], 1
         )

@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor, nn
 
+from .core import REACH
 from .fit import Fitted
-from .judge import REACH, Candidates, Evidence, Judge, measure
+from .judge import Candidates, Evidence, Judge, measure
 
 SPANS = ((1, 1), (2, 2), (3, 4), (5, REACH))
 """Neighbours at these distances are averaged into one candidate, on each side."""

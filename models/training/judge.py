@@ -6,14 +6,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from .core import REACH
 from .fit import CELLS, COLUMNS, FIELDS, ROWS, TONES, Fit, Fitted
 from .layers import conv, enlarge, head
 
-REACH = 8
-"""Pictures seen on each side."""
-
 MEASURES = 7
 """Of a change: its mean Y, Cb and Cr, its slope with luma, what those leave, its trust, and the mean luma."""
+
+MASK, CLIPPED = 4, 5
+"""The guide's channels that hold the exposure mask and the clipped share."""
 
 GUIDES, CONTEXT = 8, 128
 QUICK_BFLOAT16 = torch.cuda.is_available() or torch.cpu._is_avx512_bf16_supported()

@@ -56,7 +56,7 @@ def moved_pair(clips: list[np.ndarray], rng: Generator, size: Size) -> Pair:
         owners[cover > 0.5] = layer
     found = cv2.remap(owners[1], grid + flow, np.empty(0), cv2.INTER_NEAREST, borderValue=(-1,))
 
-    frames = add_flicker(grade(frames.round().astype(np.uint8), rng), rng)
+    frames = add_flicker(grade(frames.round().astype(np.uint8), rng), rng)[0]
     if rng.random() < 0.06:
         spoilt = rng.integers(2)
         frames[spoilt] = np.clip(spoil(frames[spoilt], rng), 0, 1)

@@ -43,10 +43,12 @@ def add_overlays(scene: Scene, rng: Generator) -> None:
 def make_scene(clips: list[np.ndarray], rng: Generator, count: int, size: Size) -> Scene:
     clean = rng.random() < CLEAN_SHARE
     truth = programme(clips, rng, count, size, eventful=0.8 if clean else 0.35)
-    given = truth.copy() if clean else add_flicker(truth, rng)
+    given, best = (truth.copy(), truth) if clean else add_flicker(truth, rng)
     if not clean and rng.random() < 0.06:
         steady = slice(rng.integers(count)) if rng.random() < 0.5 else slice(rng.integers(count), None)
         given[steady] = truth[steady]
+    else:
+        truth = best
     if rng.random() < 0.4:
         # Grain and compression noise are not flicker: both versions get them.
         coarse = int(rng.choice([1, 1, 2, 4]))

@@ -9,8 +9,9 @@ from numpy.random import Generator
 from torch import Tensor
 
 from . import core
+from .core import REACH
 from .fit import Fit, Fitted
-from .judge import REACH, Evidence
+from .judge import Evidence
 from .layers import shrink
 from .raft import CELL
 from .scenes import Scene, make_scene

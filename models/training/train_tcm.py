@@ -7,8 +7,9 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
+from .core import REACH
 from .gfrm import Gfrm
-from .judge import REACH
+from .judge import MASK
 from .layers import warp
 from .loop import optimise, restore
 from .raft import Raft
@@ -17,8 +18,6 @@ from .tcm import State, Tcm, followed
 
 BATCH, STREAMS, RENEWAL = 16, 192, 0.035
 WARPING_WEIGHT = 2.0
-MASK = 4
-"""The guide's channel that holds the exposure mask."""
 
 
 @torch.no_grad()

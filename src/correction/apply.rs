@@ -21,7 +21,7 @@ impl Correction {
     pub fn apply(&self, strength: f32, source: &View, canvas: Canvas) {
         let format = &source.format;
         if strength == 0.0 {
-            return threads::for_each(canvas.bands(), || (), |(), mut band| band.copy(source));
+            return canvas.copy_all(source);
         }
         let by_chroma = 65536.0 / Strip::chroma_one(format) / (1 << HEADROOM) as f32;
         let table = |index: usize| {

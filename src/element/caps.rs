@@ -17,16 +17,18 @@ const FORMATS: &[VideoFormat] = {
 /// Luma weights for pictures that name no matrix: RGB and grey.
 const BT709_KR_KB: (f64, f64) = (0.2126, 0.0722);
 
-pub fn supported() -> gst::Caps {
+/// The sink's and the source's, for these modes of interlacing.
+pub fn templates(interlacing: &[&str]) -> [gst::PadTemplate; 2] {
     let sides = 1..=MAX_SIDE as i32;
-    // `fields` and `alternate` lay a frame out differently.
-    let interlacing = gst::List::new(["progressive", "interleaved", "mixed"]);
-    gst_video::VideoCapsBuilder::new()
+    let caps = gst_video::VideoCapsBuilder::new()
         .format_list(FORMATS.iter().copied())
         .width_range(sides.clone())
         .height_range(sides)
-        .field("interlace-mode", interlacing)
-        .build()
+        .field("interlace-mode", gst::List::new(interlacing.iter().copied()))
+        .build();
+    [("sink", gst::PadDirection::Sink), ("src", gst::PadDirection::Src)].map(|(name, direction)| {
+        gst::PadTemplate::new(name, direction, gst::PadPresence::Always, &caps).expect("the template is well formed")
+    })
 }
 
 /// The core's description of `info`, whose format is one of [`FORMATS`].

@@ -1,8 +1,9 @@
 //! Mapped video buffers, as the core reads and writes them.
 
-use std::sync::Arc;
+use std::{fmt::Display, sync::Arc};
 
 use gst::{glib, prelude::*};
+use gst_base::subclass::prelude::*;
 use gst_video::{VideoFrame, VideoFrameExt, VideoInfo, video_frame};
 
 use super::caps;
@@ -42,9 +43,22 @@ impl Input {
         &self.0.info
     }
 
+    /// Itself, or one of the `spares` with the same pixels, timestamps and metas if upstream needs it back.
+    pub fn held(self, element: &impl BaseTransformImpl, spares: &Spares) -> Result<Self, gst::ErrorMessage> {
+        if self.may_be_held() {
+            return Ok(self);
+        }
+        let failed = |cause: &dyn Display| gst::error_msg!(gst::CoreError::Failed, ("Cannot copy a frame: {cause}"));
+        let mut spare = spares.0.acquire_buffer(None).map_err(|error| failed(&error))?;
+        element.parent_copy_metadata(self.buffer(), spare.make_mut()).map_err(|error| failed(&error))?;
+        let copy = Self::map(self.copy_to(spare)?, self.info(), false)?;
+        let mapped = Arc::into_inner(copy.0).expect("it has not been shared");
+        Ok(Self(Arc::new(Mapped { format: self.0.format, ..mapped })))
+    }
+
     /// Whether upstream can do without this buffer for as long as we like. Drivers have a few
     /// buffers only, and stall when those are all held.
-    pub fn may_be_held(&self) -> bool {
+    fn may_be_held(&self) -> bool {
         let buffer = self.buffer();
         let can_grow = |pool: gst::BufferPool| matches!(pool.config().params(), Some((.., 0)));
         pool_of(buffer).is_none_or(can_grow)
@@ -117,10 +131,6 @@ impl Spares {
         pool.set_config(config)?;
         pool.set_active(true)?;
         Ok(Self(pool))
-    }
-
-    pub fn take(&self) -> Result<gst::Buffer, gst::FlowError> {
-        self.0.acquire_buffer(None)
     }
 }
 

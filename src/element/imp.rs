@@ -7,7 +7,13 @@ use gst_base::{prelude::*, subclass::BaseTransformMode};
 use gst_video::{VideoInfo, subclass::prelude::*};
 use parking_lot::Mutex;
 
-use super::{caps, frame, governor::Governor, latency::Latency, properties::Properties, stream::Stream};
+use super::{
+    caps, frame,
+    governor::Governor,
+    latency::{self, Latency},
+    properties::Properties,
+    stream::Stream,
+};
 use crate::{Deflicker, Error, Provider, Stats};
 
 pub static CAT: LazyLock<gst::DebugCategory> =
@@ -68,12 +74,9 @@ impl ElementImpl for BlazeBvd {
     }
 
     fn pad_templates() -> &'static [gst::PadTemplate] {
-        static TEMPLATES: LazyLock<[gst::PadTemplate; 2]> = LazyLock::new(|| {
-            [("sink", gst::PadDirection::Sink), ("src", gst::PadDirection::Src)].map(|(name, direction)| {
-                gst::PadTemplate::new(name, direction, gst::PadPresence::Always, &caps::supported())
-                    .expect("the template is well formed")
-            })
-        });
+        // `fields` and `alternate` lay a frame out differently.
+        static TEMPLATES: LazyLock<[gst::PadTemplate; 2]> =
+            LazyLock::new(|| caps::templates(&["progressive", "interleaved", "mixed"]));
         &*TEMPLATES
     }
 }
@@ -132,7 +135,7 @@ impl BaseTransformImpl for BlazeBvd {
 
         let element = self.obj();
         match (direction, query.view_mut()) {
-            (Src, Latency(query)) => return self.answer_latency(query),
+            (Src, Latency(query)) => return latency::answer(&self.latency, element.sink_pad(), query),
             // The base class would answer from the buffers that it pushed, which are none.
             (Src, Position(_)) => return element.sink_pad().peer_query(query),
             (Sink, Position(_)) => return element.src_pad().peer_query(query),
@@ -172,7 +175,7 @@ impl VideoFilterImpl for BlazeBvd {
             .ok_or_else(|| gst::loggable_error!(CAT, "Caps before the element has started"))?
             .set_format(caps, info)?;
         drop(stream);
-        self.update_latency(|latency| latency.set_rate(info.fps()));
+        latency::update(&self.latency, self.obj().upcast_ref(), |latency| latency.set_rate(info.fps()));
         Ok(())
     }
 }
@@ -181,31 +184,6 @@ impl BlazeBvd {
     fn set_active_provider(&self, provider: Provider) {
         self.properties.lock().active_provider = provider;
         self.obj().notify("active-provider");
-    }
-
-    /// Applies `change`, and tells the application if the delay is not the one it last heard of.
-    pub(super) fn update_latency(&self, change: impl FnOnce(&mut Latency)) {
-        let is_news = {
-            let mut latency = self.latency.lock();
-            change(&mut latency);
-            latency.take_news()
-        };
-        if is_news {
-            self.post_message(gst::message::Latency::builder().src(&*self.obj()).build());
-        }
-    }
-
-    fn answer_latency(&self, query: &mut gst::query::Latency) -> bool {
-        let mut upstream = gst::query::Latency::new();
-        if !self.obj().sink_pad().peer_query(&mut upstream) {
-            return false;
-        }
-        let (live, min, max) = upstream.result();
-        let mut latency = self.latency.lock();
-        latency.live = live;
-        let delay = latency.delay();
-        query.set(live, min.saturating_add(delay), max.map(|max| max.saturating_add(delay)));
-        true
     }
 }
 

@@ -1,6 +1,7 @@
-//! The delay that the element reports.
+//! The delay that an element reports.
 
 use gst::{ClockTime, prelude::*};
+use parking_lot::Mutex;
 
 /// Assumed until either the caps or a buffer says how long a frame lasts.
 const FALLBACK_FRAME: ClockTime = ClockTime::from_mseconds(40);
@@ -35,12 +36,12 @@ impl Latency {
         self.longest_frame = self.longest_frame.max(duration.filter(|time| !time.is_zero()));
     }
 
-    pub fn delay(&self) -> ClockTime {
+    fn delay(&self) -> ClockTime {
         self.duration_of(self.lookahead).saturating_add(if self.live { self.allowance } else { ClockTime::ZERO })
     }
 
     /// Whether the look-ahead's duration differs from what it was at the last call.
-    pub fn take_news(&mut self) -> bool {
+    fn take_news(&mut self) -> bool {
         let delay = self.duration_of(self.lookahead);
         self.announced.replace(delay) != Some(delay)
     }
@@ -52,4 +53,31 @@ impl Latency {
             None => self.longest_frame.unwrap_or(FALLBACK_FRAME).saturating_mul(frames),
         }
     }
+}
+
+/// Applies `change`, and tells the application if the delay is not the one it last heard of.
+pub fn update(latency: &Mutex<Latency>, element: &gst::Element, change: impl FnOnce(&mut Latency)) {
+    let is_news = {
+        let mut latency = latency.lock();
+        change(&mut latency);
+        latency.take_news()
+    };
+    if is_news {
+        // Fails only without a bus.
+        let _ = element.post_message(gst::message::Latency::builder().src(element).build());
+    }
+}
+
+/// Adds the delay to that of all that lies upstream of `sink`.
+pub fn answer(latency: &Mutex<Latency>, sink: &gst::Pad, query: &mut gst::query::Latency) -> bool {
+    let mut upstream = gst::query::Latency::new();
+    if !sink.peer_query(&mut upstream) {
+        return false;
+    }
+    let (live, min, max) = upstream.result();
+    let mut latency = latency.lock();
+    latency.live = live;
+    let delay = latency.delay();
+    query.set(live, min.saturating_add(delay), max.map(|max| max.saturating_add(delay)));
+    true
 }

@@ -1,11 +1,11 @@
-//! The GStreamer plugin and its one element, `blazebvd`.
+//! The GStreamer plugin and its elements, `blazebvd` and `superslomo`.
 //!
 //! ```sh
 //! gst-launch-1.0 filesrc location=in.mp4 ! decodebin ! blazebvd ! x264enc ! mp4mux ! filesink location=out.mp4
 //! ```
 //!
-//! The element adapts [`Deflicker`](crate::Deflicker) to GStreamer's stream contract and does no
-//! picture processing of its own.
+//! They adapt [`Deflicker`](crate::Deflicker) and [`Interpolator`](crate::Interpolator) to GStreamer's
+//! stream contract, and do no picture processing of their own.
 
 mod caps;
 mod frame;
@@ -15,6 +15,7 @@ mod latency;
 mod messages;
 mod properties;
 mod stream;
+mod superslomo;
 
 use gst::{glib, prelude::*};
 
@@ -24,7 +25,7 @@ glib::wrapper! {
         @extends gst_video::VideoFilter, gst_base::BaseTransform, gst::Element, gst::Object;
 }
 
-/// Makes `blazebvd` available to this process without a plugin file. Call it after `gst::init`.
+/// Makes both elements available to this process without a plugin file. Call it after `gst::init`.
 ///
 /// # Errors
 /// If GStreamer refuses the plugin.
@@ -34,7 +35,8 @@ pub fn register_static() -> Result<(), glib::BoolError> {
 
 fn plugin_init(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
     crate::disable_telemetry();
-    gst::Element::register(Some(plugin), "blazebvd", gst::Rank::NONE, BlazeBvd::static_type())
+    gst::Element::register(Some(plugin), "blazebvd", gst::Rank::NONE, BlazeBvd::static_type())?;
+    gst::Element::register(Some(plugin), "superslomo", gst::Rank::NONE, superslomo::SuperSloMo::static_type())
 }
 
 gst::plugin_define!(

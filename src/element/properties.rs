@@ -132,7 +132,7 @@ impl Properties {
                 .build(),
             glib::ParamSpecString::builder("model-dir")
                 .nick("Model folder")
-                .blurb("Folder with gfrm.onnx, raft.onnx, fusion.onnx and tcm.onnx, in place of the built-in models")
+                .blurb("Folder of ONNX files, in place of the built-in models")
                 .mutable_ready()
                 .build(),
             glib::ParamSpecUInt::builder("n-threads")

@@ -18,13 +18,13 @@ use parking_lot::{MappedMutexGuard, MutexGuard};
 use super::{
     frame::{Input, Output, Spares},
     imp::{BlazeBvd, CAT, core_error},
-    messages,
+    latency, messages,
 };
 use crate::{Controls, Deflicker, Error, Mode, Report, Stats};
 
 /// How much time must be missing before a DISCONT frame counts as unrelated to the one before.
 /// Decoders set the flag after every frame that they drop for lateness, too.
-const MAX_MISSING_TIME: ClockTime = ClockTime::SECOND;
+pub const MAX_MISSING_TIME: ClockTime = ClockTime::SECOND;
 
 type Flow = Result<FlowSuccess, FlowError>;
 
@@ -123,7 +123,7 @@ impl Stream {
 
 impl BlazeBvd {
     pub(super) fn handle_buffer(&self, buffer: gst::Buffer) -> Flow {
-        self.update_latency(|latency| latency.observe(buffer.duration()));
+        latency::update(&self.latency, self.obj().upcast_ref(), |latency| latency.observe(buffer.duration()));
         let info = self.format()?.0.clone();
         let input = Input::map(buffer, &info, self.is_reversed()).map_err(|error| self.fail(error))?;
 
@@ -136,7 +136,8 @@ impl BlazeBvd {
             self.emit(Due::All)?;
             self.stream()?.reset();
         }
-        let input = if input.may_be_held() { input } else { self.own_copy(input)? };
+        let held = input.held(self, &self.format()?.1);
+        let input = held.map_err(|error| self.fail(error))?;
         let pushed = self.stream()?.push(input);
         pushed.map_err(|error| self.fail(error))?;
         self.emit(Due::Ready)
@@ -288,16 +289,6 @@ impl BlazeBvd {
         // Timestamps fall in reverse playback.
         let step = (self.stream()?.last_pts.zip(buffer.pts())).map(|(last, pts)| last.absdiff(pts));
         Ok(buffer.flags().contains(gst::BufferFlags::DISCONT) && step > Some(limit))
-    }
-
-    /// Trades upstream's buffer for one of ours with the same pixels, timestamps and metas.
-    fn own_copy(&self, input: Input) -> Result<Input, FlowError> {
-        let mut spare = self.format()?.1.take()?;
-        (self.parent_copy_metadata(input.buffer(), spare.make_mut()))
-            .map_err(|error| gst::error_msg!(gst::CoreError::Failed, ("{error}")))
-            .and_then(|()| input.copy_to(spare))
-            .and_then(|copy| Input::map(copy, input.info(), self.is_reversed()))
-            .map_err(|error| self.fail(error))
     }
 
     /// A buffer from the negotiated pool, with the timestamps, flags and metas of `input`.

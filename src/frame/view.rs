@@ -153,6 +153,11 @@ impl<'a> Canvas<'a> {
         );
     }
 
+    /// [`Self::copy`], shared among the threads.
+    pub fn copy_all(self, source: &View) {
+        threads::for_each(self.bands(), || (), |(), mut band| band.copy(source));
+    }
+
     pub fn copy(&mut self, source: &View) {
         (0..self.format.components().len()).for_each(|index| self.copy_plane(source, index, self.rows.clone()));
     }

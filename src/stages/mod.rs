@@ -1,12 +1,13 @@
 //! The stages that run a model, each beside its model's interface.
 
+pub mod blend;
 pub mod evidence;
 pub mod gfrm;
 pub mod lfrm;
 pub mod raft;
 pub mod tcm;
 
-use crate::{Mode, Provider, Result, Settings, threads};
+use crate::{Mode, Provider, Result, Settings, inference::on_a_provider, threads};
 
 /// The stages that a mode needs.
 pub struct Stages {
@@ -29,12 +30,13 @@ impl Stages {
     }
 
     pub fn load(settings: &Settings) -> Result<Self> {
-        let on = |provider| Self::load(&Settings { provider, ..settings.clone() });
-        match settings.provider {
-            Provider::Auto | Provider::Cuda if settings.mode == Mode::Fast => return on(Provider::Cpu),
-            Provider::Auto => return on(Provider::Cuda).or_else(|_| on(Provider::Cpu)),
-            _ => {}
+        match settings.mode {
+            Mode::Fast => Ok(Self { gfrm: None, raft: None, lfrm: None, tcm: None, provider: Provider::Cpu }),
+            _ => on_a_provider(settings, Self::load_models),
         }
+    }
+
+    fn load_models(settings: &Settings) -> Result<Self> {
         let from = |mode| (settings.mode >= mode).then_some(settings);
         let ((gfrm, raft), (lfrm, tcm)) = threads::join(
             || (from(Mode::Global).map(gfrm::Gfrm::load), from(Mode::Local).map(raft::Raft::load)),

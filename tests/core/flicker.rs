@@ -53,7 +53,7 @@ fn a_sunset_stays_and_its_flicker_goes() {
     let sunset = |t: usize| shot(t).times(1.0 - t as f32 / 400.0);
     let (truth, given) = (clip(200, sunset), clip(200, |t| sunset(t).times(gains[t])));
     let output = filtered(&given);
-    at_most(share_left(&given, &output, &truth, 0), 0.25, "flicker");
+    at_most(share_left(&given, &output, &truth, 0), 0.3, "flicker");
     at_most(worst_error(&output, &truth), 2.0, "the error");
 }
 

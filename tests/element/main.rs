@@ -10,3 +10,4 @@ mod pipelines;
 mod random;
 mod rig;
 mod stream;
+mod superslomo;

@@ -30,14 +30,20 @@ pub struct Rig {
     pub drain: gst::Pad,
     /// What downstream answers to a buffer.
     pub flow: Arc<Mutex<Result<gst::FlowSuccess, gst::FlowError>>>,
+    /// What downstream takes.
+    pub wanted: Arc<Mutex<gst::Caps>>,
     items: Arc<Mutex<Vec<Item>>>,
 }
 
 impl Rig {
-    /// Upstream is live, with 10 ms of latency, only if `live`.
     pub fn idle(properties: &str, live: bool) -> Self {
+        Self::around(&format!("blazebvd {properties}"), live)
+    }
+
+    /// Upstream is live, with 10 ms of latency, only if `live`.
+    pub fn around(description: &str, live: bool) -> Self {
         init();
-        let (element, bus) = (gst::parse::launch(&format!("blazebvd {properties}")).unwrap(), gst::Bus::new());
+        let (element, bus) = (gst::parse::launch(description).unwrap(), gst::Bus::new());
         element.set_bus(Some(&bus));
         let (items, flow) = (Arc::new(Mutex::new(Vec::new())), Arc::new(Mutex::new(Ok(gst::FlowSuccess::Ok))));
         let (buffers, events, answer) = (items.clone(), items.clone(), flow.clone());
@@ -48,10 +54,17 @@ impl Rig {
             latency.set(live, ClockTime::from_mseconds(10), ClockTime::NONE);
             true
         });
-        let any =
-            gst::PadTemplate::new("sink", gst::PadDirection::Sink, gst::PadPresence::Always, &gst::Caps::new_any())
-                .unwrap();
-        let drain = gst::Pad::builder_from_template(&any)
+        let wanted = Arc::new(Mutex::new(gst::Caps::new_any()));
+        let taken = wanted.clone();
+        let drain = gst::Pad::builder(gst::PadDirection::Sink)
+            .query_function(move |pad, parent, query| {
+                let gst::QueryViewMut::Caps(caps) = query.view_mut() else {
+                    return gst::Pad::query_default(pad, parent, query);
+                };
+                let taken = taken.lock().clone();
+                caps.set_result(&caps.filter().map_or(taken.clone(), |filter| filter.intersect(&taken)));
+                true
+            })
             .chain_function(move |_, _, buffer| answer.lock().inspect(|_| buffers.lock().push(Item::Buffer(buffer))))
             .event_function(move |_, _, event| {
                 events.lock().push(Item::Event(event));
@@ -60,7 +73,7 @@ impl Rig {
         let (feed, drain) = (feed.build(), drain.build());
         feed.link(&element.static_pad("sink").unwrap()).unwrap();
         element.static_pad("src").unwrap().link(&drain).unwrap();
-        Self { element, bus, feed, drain, flow, items }
+        Self { element, bus, feed, drain, flow, wanted, items }
     }
 
     pub fn new(properties: &str, info: &VideoInfo) -> Self {

@@ -1,15 +1,21 @@
-//! Eq. 9 at full size: the warped neighbours, blended into a picture component by component.
+//! Eq. 9 at full size: two neighbours, warped and blended into a picture component by component.
 
 use std::array::from_fn;
 
-use ndarray::{Array2, Array3, s};
+use ndarray::{Array2, ArrayD, ArrayView3};
 
 use crate::{
-    Layout,
-    frame::{Canvas, Matrix, Strip, View, between},
+    Format, Layout,
+    frame::{CELL, Canvas, Matrix, Strip, THUMBNAIL, View, between},
+    inference::Port,
     simd::{padded, round, vectorized},
     threads,
 };
+
+/// The size at which the models refine the flow.
+pub const FINE: (usize, usize) = (2 * THUMBNAIL.0, 2 * THUMBNAIL.1);
+/// What they yield: the flows to both neighbours, their weights, and a change of Y, Cb and Cr.
+pub const MAPS: Port = ("blend", &[9, FINE.0 / CELL, FINE.1 / CELL]);
 
 /// A run of samples shares one flow vector, so that they are read together. Narrow pictures have shorter runs.
 const LONGEST_RUN: usize = 16;
@@ -22,12 +28,36 @@ const MOST_OVERSHOOT: f32 = 8.0;
 /// For one component, in its samples and codes: the flows to both neighbours, their weights, and an offset.
 type Recipe = [f32; 7];
 
-/// `views` are the pictures before, now and after; `maps` is the fusion model's output.
-pub fn blend(views: &[View; 3], maps: &Array3<f32>, strength: f32, canvas: Canvas) {
-    let format = views[1].format;
-    let components: Vec<_> =
-        (0..format.components().len()).map(|index| Component::new(views, index, maps, strength)).collect();
-    canvas.fill(&views[1], |index, y, codes| match &components[index] {
+/// Where [`MOST_OVERSHOOT`] is measured.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Guard {
+    Samples,
+    /// For a picture that is itself one of the neighbours, since single samples of the two agree by chance.
+    Runs,
+}
+
+/// A picture that can be read at any place.
+pub struct Warpable(Vec<Padded>);
+
+impl Warpable {
+    pub fn new(view: &View) -> Self {
+        let others = || (1..view.format.components().len()).map(|index| Padded::new(view, index)).collect::<Vec<_>>();
+        let (first, others) = threads::join(|| Padded::new(view, 0), others);
+        Self([first].into_iter().chain(others).collect())
+    }
+}
+
+/// Writes `own` to `canvas` with `strength` of what `maps` take from the pictures before and after it.
+pub fn blend(own: &View, neighbours: [&Warpable; 2], maps: &ArrayD<f32>, strength: f32, guard: Guard, canvas: Canvas) {
+    let maps = maps.view().into_dimensionality().expect("the shape was checked");
+    let component = |index| Component {
+        neighbours: neighbours.map(|picture| &picture.0[index]),
+        recipes: recipes(&own.format, index, maps, strength),
+        nominal: Strip::limits(&own.format, index),
+        guard,
+    };
+    let components: Vec<_> = (0..own.format.components().len()).map(component).collect();
+    canvas.fill(own, |index, y, codes| match &components[index] {
         wide if wide.neighbours[0].width > 10 * wide.recipes.ncols() => {
             vectorized!(_ => wide.blend_row::<LONGEST_RUN>(y, codes))
         }
@@ -35,38 +65,26 @@ pub fn blend(views: &[View; 3], maps: &Array3<f32>, strength: f32, canvas: Canva
     });
 }
 
-struct Component {
-    neighbours: [Padded; 2],
-    recipes: Array2<Recipe>,
-    nominal: (f32, f32),
+fn recipes(format: &Format, index: usize, maps: ArrayView3<f32>, strength: f32) -> Array2<Recipe> {
+    let ((width, height), (low, high)) = (format.size(index), Strip::limits(format, index));
+    let (width, height, matrix) = (width as f32, height as f32, Matrix::new(format.kr_kb));
+    Array2::from_shape_fn((maps.dim().1, maps.dim().2), |(y, x)| {
+        let [x0, y0, x1, y1, earlier, later, offsets @ ..]: [f32; 9] =
+            from_fn(|map| maps[[map, y, x]].clamp(-1.0, 1.0));
+        let offset =
+            (high - low) * if let Layout::Rgb(_) = format.layout { matrix.rgb(offsets) } else { offsets }[index];
+        [x0 * width, y0 * height, x1 * width, y1 * height, strength * earlier, strength * later, strength * offset]
+    })
 }
 
-impl Component {
-    fn new(views: &[View; 3], index: usize, maps: &Array3<f32>, strength: f32) -> Self {
-        let format = &views[1].format;
-        let ((width, height), nominal) = (format.size(index), Strip::limits(format, index));
-        let matrix = Matrix::new(format.kr_kb);
-        let recipes = Array2::from_shape_fn((maps.dim().1, maps.dim().2), |(y, x)| {
-            let cell = maps.slice(s![.., y, x]).map(|value| value.clamp(-1.0, 1.0));
-            let mut offsets = [cell[6], cell[7], cell[8]];
-            if let Layout::Rgb(_) = format.layout {
-                offsets = matrix.rgb(offsets);
-            }
-            let (width, height, offset) = (width as f32, height as f32, offsets[index] * (nominal.1 - nominal.0));
-            [
-                cell[0] * width,
-                cell[1] * height,
-                cell[2] * width,
-                cell[3] * height,
-                strength * cell[4],
-                strength * cell[5],
-                strength * offset,
-            ]
-        });
-        let (before, after) = threads::join(|| Padded::new(&views[0], index), || Padded::new(&views[2], index));
-        Self { neighbours: [before, after], recipes, nominal }
-    }
+struct Component<'a> {
+    neighbours: [&'a Padded; 2],
+    recipes: Array2<Recipe>,
+    nominal: (f32, f32),
+    guard: Guard,
+}
 
+impl Component<'_> {
     #[inline(always)]
     fn blend_row<const RUN: usize>(&self, y: usize, codes: &mut [u16]) {
         let ([before, after], (low, high)) = (&self.neighbours, self.nominal);
@@ -84,11 +102,13 @@ impl Component {
                 earlier = before.shifted(x as f32 + middle[0], y as f32 + middle[1]);
                 later = after.shifted(x as f32 + middle[2], y as f32 + middle[3]);
             }
+            let apart = (0..RUN).map(|i| (was[i] - will_be[i]).abs() as u32).max().unwrap_or(0);
+            let least = if self.guard == Guard::Runs { apart as f32 } else { 0.0 };
             for (i, code) in codes.iter_mut().enumerate() {
                 let (own, part) = (f32::from(*code), (i as f32 + 0.5) / RUN as f32);
                 let by = |map: usize| left[map] + part * (right[map] - left[map]);
                 let change = by(4) * (earlier[i] - own) + by(5) * (later[i] - own) + by(6);
-                let most = MOST_OVERSHOOT * (was[i] - own).abs().max((will_be[i] - own).abs());
+                let most = MOST_OVERSHOOT * (was[i] - own).abs().max((will_be[i] - own).abs()).max(least);
                 let blended = (own + change.max(-most).min(most)).max(low.min(own)).min(high.max(own));
                 *code = round(blended);
             }

@@ -1,28 +1,27 @@
 //! The local flicker removal module: gives the clipped parts of a singular picture the texture of
 //! its neighbours. It is the only stage that moves pixels.
 
-mod blend;
+use ndarray::{ArrayD, Axis, Zip, aview1, s, stack};
 
-use ndarray::{Array3, Axis, Zip, aview1, s, stack};
-
-use super::raft::{LINK_CHANNELS, Raft};
+use super::{
+    blend::{self, FINE, Guard, Warpable},
+    raft::{LINK_CHANNELS, Raft},
+};
 use crate::{
     Frame, Result, Settings,
     correction::Correction,
-    frame::{CELL, Canvas, GRID, THUMBNAIL, Thumbnail, View},
+    frame::{Canvas, GRID, Thumbnail, View},
     inference::{Interface, Model},
     threads,
 };
 
-/// The size at which the flow is refined.
-const FINE: (usize, usize) = (2 * THUMBNAIL.0, 2 * THUMBNAIL.1);
 const PICTURE: &[usize] = &[3, FINE.0, FINE.1];
 /// A picture is repaired if this share of it is clipped where a neighbour is not.
 const LEAST_LOSS: f32 = 0.01;
 
 static INTERFACE: Interface = Interface {
     file: "fusion.onnx",
-    built_in: include_bytes!("../../../models/fusion.onnx"),
+    built_in: include_bytes!("../../models/fusion.onnx"),
     inputs: &[&[
         ("before", PICTURE),
         ("current", PICTURE),
@@ -31,7 +30,7 @@ static INTERFACE: Interface = Interface {
         ("links", &[2, LINK_CHANNELS, GRID.0, GRID.1]),
         ("timing", &[3]),
     ]],
-    outputs: &[("blend", &[9, FINE.0 / CELL, FINE.1 / CELL])],
+    outputs: &[blend::MAPS],
 };
 
 /// A picture that takes part in a repair.
@@ -89,20 +88,22 @@ impl Lfrm {
         let mut inputs: Vec<_> = fine.iter().map(|picture| picture.pixels.slice(s![..3, .., ..]).into_dyn()).collect();
         inputs.extend([given.pixels.slice(s![3.., .., ..]).into_dyn(), links.view(), aview1(&timing).into_dyn()]);
         let [maps] = self.0.run(&inputs)?;
-        Ok(Repair { frames, maps: maps.into_dimensionality().expect("the shape was checked"), strength })
+        Ok(Repair { frames, maps, strength })
     }
 }
 
 /// The corrected pictures before, now and after, and how they are to be blended.
 pub struct Repair {
     frames: [Frame; 3],
-    maps: Array3<f32>,
+    maps: ArrayD<f32>,
     strength: f32,
 }
 
 impl Repair {
     pub fn apply(&self, canvas: Canvas) {
-        blend::blend(&self.frames.each_ref().map(Frame::view), &self.maps, self.strength, canvas);
+        let [before, current, after] = self.frames.each_ref().map(Frame::view);
+        let neighbours = [&Warpable::new(&before), &Warpable::new(&after)];
+        blend::blend(&current, neighbours, &self.maps, self.strength, Guard::Samples, canvas);
     }
 }
 
