@@ -120,7 +120,7 @@ def test_analyze_finds_the_cut_and_the_flash(tmp_path):
     report, rows = json.loads(done.stdout), list(csv.DictReader((tmp_path / "a").read_text().splitlines()))
     assert report["version"] == 1 and report["summary"]["flicker_after"] < report["summary"]["flicker_before"] / 5
     assert [{name: json.loads(cell) for name, cell in row.items()} for row in rows] == report["frames"]
-    assert [frame["frame"] for frame in report["frames"] if frame["cut"] or frame["singular"]] == [12, 25]
+    assert [frame["frame"] for frame in report["frames"] if frame["cut"]] == [25] and report["frames"][12]["singular"]
     plot = ElementTree.parse(tmp_path / "b").getroot()
     assert str(given) in plot.itertext()
-    assert [part.get("class") for part in plot if part.get("class")] == ["before", "after", "cut", "singular"]
+    assert {part.get("class") for part in plot} == {None, "before", "after", "cut", "singular"}

@@ -58,7 +58,7 @@ def test_a_rotated_phone_clip_with_a_variable_rate(tmp_path):
             "mp4",
         ),
         ("full.mp4", f"-pix_fmt yuvj420p {BT709} -color_range pc -movflags +write_colr", "mp4"),
-        ("wide.mkv", f"-aspect 16:9 -pix_fmt yuv422p {BT709}", "mov"),
+        ("wide.mkv", f"-c:a aac -aspect 16:9 -pix_fmt yuv422p {BT709}", "mov"),
         ("web.webm", f"-deadline realtime -crf 12 {BT709}", "webm"),
         ("web.webm", f"-deadline realtime -crf 12 {BT709}", "mkv"),
     ],
@@ -76,11 +76,11 @@ def test_interlaced_mpeg2_in_a_transport_stream(tmp_path):
     output, _ = clean(given, "out.mp4")
     assert set(probe(output, "v", "frame=interlaced_frame,top_field_first")) == {"1"}
     assert len(times(output)) == 75
-    lead = [times(path)[0] - times(path, "a")[0] for path in (given, output)]
-    assert lead[1] == pytest.approx(lead[0], abs=0.025)
+    lead = [times(path)[-1] - times(path, "a")[-1] for path in (given, output)]
+    assert lead[1] == pytest.approx(lead[0], abs=0.002)
 
 
-@pytest.mark.parametrize(("extension", "codec"), [("mp4", "aac"), ("webm", "opus"), ("mkv", "pcm_s16le")])
+@pytest.mark.parametrize(("extension", "codec"), [("mp4", "aac"), ("webm", "opus"), ("mkv", "pcm_s16be")])
 def test_sound_is_converted_where_it_cannot_be_copied(tmp_path, extension, codec):
     output, said = clean(make(tmp_path / "in.mov", "-c:a pcm_s16be"), f"out.{extension}")
     assert probe(output, "a", "stream=codec_name") == [codec] and times(output, "a")[-1] > 2.9

@@ -35,6 +35,7 @@ pub fn start(job: &Arc<Job>, path: &Path) -> Result<Check> {
 
     let (own, found) = (job.clone(), findings.clone());
     let goes_on = move |_: gst::Element, pad: gst::Pad, caps: gst::Caps| {
+        let pad = pad.downcast_ref::<gst::GhostPad>().and_then(|ghost| ghost.target()).unwrap_or(pad);
         if is_video(&caps) {
             watch_coded_video(&pad, &caps, &found);
         }

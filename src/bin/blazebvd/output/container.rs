@@ -74,6 +74,8 @@ impl Container {
     }
 
     pub fn holds(&self, track: &str, caps: &gst::Caps) -> bool {
-        self.muxer.pad_template(&format!("{track}_%u")).is_some_and(|template| caps.is_subset(template.caps()))
+        // The class's own templates are left floating in webmmux, so taking one would free it.
+        let templates = self.muxer.factory().expect("a factory made it").static_pad_templates();
+        templates.iter().any(|template| template.name_template().starts_with(track) && caps.is_subset(&template.caps()))
     }
 }

@@ -1,8 +1,7 @@
 //! The choice of encoder, and of the format among its own that loses least.
 
 use anyhow::{Context, Result};
-use gst::prelude::*;
-use gst_video::{VideoFormat, VideoFormatInfo, VideoInfo};
+use gst_video::{VideoBufferFlags, VideoFormat, VideoFormatInfo, VideoInfo, prelude::*};
 
 use super::container::Kind;
 use crate::{graph, job::Notes};
@@ -64,12 +63,11 @@ fn codec(kind: Kind, lossless: bool, info: &VideoInfo, traits: Traits) -> &'stat
     // Of the two, only HEVC keeps HDR's metadata, and only H.264 fields and tiny pictures.
     let suits_hevc = !info.is_interlaced() && info.width().min(info.height()) >= 64;
     match (kind, lossless) {
-        (Kind::WebM, true) => {
-            &["vp9enc min-quantizer=0 max-quantizer=0 deadline=1000000 cpu-used=4 row-mt=true threads=8"]
+        // With any lag, vp9enc loses the last frames when they are large.
+        (Kind::WebM, true) => &["vp9enc lag-in-frames=0 cpu-used=4 deadline=1000000 min-quantizer=0 max-quantizer=0"],
+        (Kind::WebM, false) => {
+            &["vp9enc lag-in-frames=0 cpu-used=4 deadline=1000000 min-quantizer=10 max-quantizer=10"]
         }
-        (Kind::WebM, false) => &[
-            "vp9enc end-usage=q cq-level=14 min-quantizer=0 max-quantizer=24 deadline=1000000 cpu-used=4 row-mt=true threads=8",
-        ],
         (Kind::Matroska, _) if lossless || traits.has_alpha => &["avenc_ffv1"],
         (Kind::Mov, false) if traits.has_alpha => &["avenc_prores_ks profile=4444"],
         (_, false) if traits.depth > 8 && suits_hevc => {
@@ -120,6 +118,7 @@ pub fn encode(
         notes.add("an odd width or height is padded with one black line");
         chain.push(padding()?);
     }
+    declare_field_order(&chain[chain.len() - 1], encoder[0].clone());
     Ok(chain.into_iter().chain(encoder).collect())
 }
 
@@ -137,4 +136,29 @@ fn padding() -> Result<gst::Element> {
         }
     });
     Ok(padding)
+}
+
+/// Decoders flag the order of the fields on each frame, but x264enc takes it from its first caps. So the encoder
+/// that follows `before` is started again when the first frame is known.
+fn declare_field_order(before: &gst::Element, encoder: gst::Element) {
+    graph::pad(before, "src").add_probe(gst::PadProbeType::BUFFER, move |pad, info| {
+        let flags = info.buffer().map_or(VideoBufferFlags::empty(), |frame| frame.video_flags());
+        if flags.contains(VideoBufferFlags::INTERLACED) {
+            let order = if flags.contains(VideoBufferFlags::TFF) { "top-field-first" } else { "bottom-field-first" };
+            graph::edit_caps(pad, move |caps| {
+                if !caps.has_field("field-order") {
+                    caps.set("field-order", order);
+                }
+            });
+            let restart = || {
+                let sink = graph::pad(&encoder, "sink");
+                pad.unlink(&sink)?;
+                encoder.set_state(gst::State::Null)?;
+                encoder.sync_state_with_parent()?;
+                anyhow::Ok(pad.link(&sink)?)
+            };
+            restart().err().into_iter().for_each(|error| graph::report(&encoder, &error));
+        }
+        gst::PadProbeReturn::Remove
+    });
 }
