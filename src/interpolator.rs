@@ -45,8 +45,9 @@ pub struct Interpolator {
 struct Held {
     frame: Arc<dyn Picture>,
     thumbnail: Thumbnail,
-    /// The luma that the model sees, and the samples that are blended.
-    prepared: Option<(Array2<f32>, Warpable)>,
+    /// What the model sees. It and `samples` are made when they are first needed.
+    luma: Option<Array2<f32>>,
+    samples: Warpable,
 }
 
 impl Interpolator {
@@ -93,8 +94,8 @@ impl Interpolator {
         self.window.push(&thumbnail);
         (self.is_cut, self.links) = (self.window.shot().at == 0, None);
         self.window.advance();
-        self.held.drain(..self.held.len().saturating_sub(1));
-        self.held.push(Held { frame: Arc::new(picture), thumbnail, prepared: None });
+        let samples = if self.held.len() == 2 { self.held.remove(0).samples } else { Warpable::default() };
+        self.held.push(Held { frame: Arc::new(picture), thumbnail, luma: None, samples });
         Ok(())
     }
 
@@ -110,11 +111,8 @@ impl Interpolator {
         self.threads.clone().lend(|| {
             let maps = (time > 0.0 && time < 1.0 && !self.is_cut).then(|| self.plan(time));
             match (maps.transpose(), &self.held[..]) {
-                (
-                    Ok(Some(maps)),
-                    [Held { prepared: Some((_, before)), .. }, Held { prepared: Some((_, after)), .. }],
-                ) => {
-                    blend::blend(&source, [before, after], &maps, 1.0, Guard::Runs, canvas);
+                (Ok(Some(maps)), [before, after]) => {
+                    blend::blend(&source, [&before.samples, &after.samples], &maps, 1.0, Guard::Runs, canvas);
                 }
                 (maps, _) => {
                     self.failure = maps.err().or(self.failure.take());
@@ -157,7 +155,9 @@ impl Interpolator {
 impl Held {
     fn luma(&mut self) -> Result<&Array2<f32>> {
         let view = View::new(&*self.frame, Part::Whole)?;
-        let prepare = || (Thumbnail::new(&view, FINE).pixels.index_axis_move(Axis(0), 0), Warpable::new(&view));
-        Ok(&self.prepared.get_or_insert_with(prepare).0)
+        Ok(self.luma.get_or_insert_with(|| {
+            self.samples.load(&view);
+            Thumbnail::new(&view, FINE).pixels.index_axis_move(Axis(0), 0)
+        }))
     }
 }

@@ -25,6 +25,8 @@ mod error;
 mod frame;
 mod inference;
 mod interpolator;
+#[cfg(test)]
+mod kernel_tests;
 mod settings;
 mod simd;
 mod stages;

@@ -1,15 +1,45 @@
 //! Run-time choice of vector instructions, and the fixed-point products that the kernels share.
 
 use aligned_vec::{AVec, ConstAlign};
+use fearless_simd::Level;
 
 /// Evaluates `$body` compiled for the best vector instructions of this processor. Whatever it
 /// calls must be `#[inline(always)]` to be compiled along with it.
 macro_rules! vectorized {
     ($simd:pat => $body:expr) => {
-        fearless_simd::dispatch!(fearless_simd::Level::new(), $simd => $body)
+        fearless_simd::dispatch!($crate::simd::level(), $simd => $body)
     };
 }
 pub(crate) use vectorized;
+
+#[cfg(not(test))]
+pub fn level() -> Level {
+    Level::new()
+}
+
+#[cfg(test)]
+thread_local! {
+    static LEVEL: std::cell::Cell<Level> = Level::new().into();
+}
+
+#[cfg(test)]
+pub fn level() -> Level {
+    LEVEL.get()
+}
+
+/// Runs `check` with each set of vector instructions that this processor has.
+#[cfg(test)]
+pub fn at_each_level(check: impl Fn()) {
+    let best = Level::new();
+    #[cfg(target_arch = "x86_64")]
+    let between = [best.as_sse4_2().map(Level::Sse4_2), best.as_avx2().map(Level::Avx2)];
+    #[cfg(not(target_arch = "x86_64"))]
+    let between: [Option<Level>; 0] = [];
+    for level in [Level::baseline(), best].into_iter().chain(between.into_iter().flatten()) {
+        LEVEL.set(level);
+        check();
+    }
+}
 
 /// The most 16-bit lanes in any vector.
 pub const MAX_LANES: usize = 32;

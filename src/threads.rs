@@ -11,6 +11,9 @@ use crate::{Error, Result};
 /// More threads than this find too little to do.
 const MOST_AUTOMATIC_THREADS: usize = 8;
 
+/// A pass over a smaller picture is done sooner than a helper wakes.
+const LEAST_SHARED_PIXELS: usize = 600_000;
+
 thread_local! {
     static LENT: RefCell<Threads> = const { RefCell::new(Threads(None)) };
 }
@@ -47,6 +50,11 @@ pub fn join<A, B: Send>(here: impl FnOnce() -> A, aside: impl FnOnce() -> B + Se
         here()
     });
     (first, second.expect("the scope has waited for it"))
+}
+
+/// Does `work`, a light pass over a picture, on the caller alone unless that has enough `pixels`.
+pub fn if_worthwhile<T>(pixels: usize, work: impl FnOnce() -> T) -> T {
+    if pixels < LEAST_SHARED_PIXELS { Threads(None).lend(work) } else { work() }
 }
 
 /// Shares `items` out. Each thread that gets any makes its own `scratch`.

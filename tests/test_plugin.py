@@ -71,9 +71,7 @@ def test_instances_in_one_process_agree(tmp_path, flickering):
     assert len(first) == 75 * 160 * 120 * 3 // 2 and all(other == first for other in others)
 
 
-@pytest.mark.parametrize(
-    "command", [["/usr/bin/python3", "examples/embed.py"], ["cargo", "run", "-q", "--release", "--example", "embed"]]
-)
+@pytest.mark.parametrize("command", [["/usr/bin/python3", "examples/embed.py"], ["target/release/examples/embed"]])
 def test_the_examples_report_every_frame(command, flickering):
     levels = [float(line.split()[1]) for line in succeed(*command, flickering, cwd=ROOT).stdout.splitlines()]
     assert len(levels) == 75 and np.mean(levels) > 5

@@ -29,11 +29,12 @@ def output_of(command: list[str], given: bytes = b"") -> np.ndarray:
         raise SystemExit(f"{error}\nCheck the clips, run scripts/setup, and source scripts/env.") from None
 
 
-def load(path: Path, count: int) -> np.ndarray:
+def load(path: Path, count: int, size: tuple[int, int] = (WIDTH, HEIGHT)) -> np.ndarray:
     """RGB [T, H, W, 3] from 0 to 1, played to and fro to fill `count` frames."""
-    fit = f"scale={WIDTH}:{HEIGHT}:force_original_aspect_ratio=increase:flags=area,crop={WIDTH}:{HEIGHT}"
+    width, height = size
+    fit = f"scale={width}:{height}:force_original_aspect_ratio=increase:flags=area,crop={width}:{height}"
     options = f"-vf {fit} -vsync 0 -frames:v {count} -f rawvideo -pix_fmt rgb24 -"
-    frames = output_of(["ffmpeg", "-v", "error", "-i", f"file:{path}", *options.split()]).reshape(-1, HEIGHT, WIDTH, 3)
+    frames = output_of(["ffmpeg", "-v", "error", "-i", f"file:{path}", *options.split()]).reshape(-1, height, width, 3)
     return frames[np.resize(np.r_[0 : len(frames), len(frames) - 2 : 0 : -1], count)] / np.float32(255)
 
 

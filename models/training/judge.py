@@ -13,8 +13,8 @@ from .layers import conv, enlarge, head
 MEASURES = 7
 """Of a change: its mean Y, Cb and Cr, its slope with luma, what those leave, its trust, and the mean luma."""
 
-MASK, CLIPPED = 4, 5
-"""The guide's channels that hold the exposure mask and the clipped share."""
+MASK = 4
+"""The guide's channel that holds the exposure mask."""
 
 GUIDES, CONTEXT = 8, 128
 QUICK_BFLOAT16 = torch.cuda.is_available() or torch.cpu._is_avx512_bf16_supported()

@@ -9,14 +9,20 @@ from torch import Tensor
 
 from .fit import solve
 
-SPANS = (10, 24, 64)
-"""The lengths of the running means."""
-
+SPAN = 64
 TERMS = 5
-LEADS = 3 * len(SPANS) * TERMS
-"""For each span and channel, the weights of the terms that give the mean input less the output."""
+LEAD = 3 * TERMS
+"""For each channel, the weights of the terms that give the mean input less the output."""
 
 RIDGE = 1e-3
+LARGEST = 0.25
+"""A flash counts as no more than this. Leaving out what is singular or clipped would bias the mean."""
+
+PULL = 0.25
+"""The share of the lead that is taken at each picture. Training sees one picture at a time, and would take none."""
+
+CREDIBLE = 0.4
+"""A lead beyond this share of the flicker's spread is no chance error: the light has truly changed."""
 
 
 def terms_of(colour: Tensor) -> Tensor:
@@ -25,23 +31,18 @@ def terms_of(colour: Tensor) -> Tensor:
     return torch.cat([torch.ones_like(luma), 4 * luma, 4 * colour[:, 1:], 8 * luma * luma], 1)
 
 
-def evaluate(leads: Tensor, colour: Tensor) -> Tensor:
-    """[N, SPANS, 3, CELLS]: `leads` at each cell's `colour`."""
-    return (leads.view(len(colour), -1, TERMS) @ terms_of(colour)).unflatten(1, (-1, 3))
+def pull(lead: Tensor, colour: Tensor, spread: Tensor) -> Tensor:
+    """[N, 3, CELLS]: how far cells of this `colour` move towards the mean. `spread` is [N, 1, 1]."""
+    gaps, limit = lead.view(-1, 3, TERMS) @ terms_of(colour), CREDIBLE * spread + 1e-4
+    excess = (gaps * gaps).sum(1, keepdim=True).mean(2, keepdim=True) / (limit * limit)
+    return gaps * (PULL / (1 + excess * excess))
 
 
-def update(leads: Tensor, rates: Tensor, colour: Tensor, change: Tensor, step: Tensor, weights: Tensor) -> Tensor:
-    """The leads after a `change` that made the output `step` along the flow. `rates` are [N, SPANS, 1, 1].
-
-    `weights` [N, 2, CELLS] say how far each cell's step can be trusted, and how much of its input was not clipped.
-    """
-    trust, unclipped = weights.split(1, 1)
+def update(lead: Tensor, rate: Tensor, colour: Tensor, change: Tensor, step: Tensor, trust: Tensor) -> Tensor:
+    """The lead after a `change` that made the output `step` along the flow. `rate` is [N, 1, 1]."""
     # Midway, or the noise at one end would read as a loss of contrast in every step.
-    midway = colour + change - step / 2
-    terms, weight = terms_of(midway), trust + 0.01
+    terms, weight = terms_of(colour + change - step / 2), trust + 0.01
     weighted = (terms * (weight / weight.sum(2, keepdim=True))).transpose(1, 2)
-    projection = weighted @ solve(terms @ weighted, torch.full_like(terms[:, :, 0], RIDGE))
-    known = evaluate(leads, midway)
-    newest = known - unclipped[:, None] * (change[:, None] + known)
-    moved = (rates * newest + (rates - 1) * step[:, None]) @ projection[:, None]
-    return ((1 - rates) * leads.view_as(moved) + moved).flatten(1).clamp(-1, 1)
+    solver = solve(terms @ weighted, torch.full_like(terms[:, :, 0], RIDGE))
+    moved = ((rate - 1) * step - rate * change.clamp(-LARGEST, LARGEST)) @ weighted @ solver
+    return ((1 - rate) * lead.view_as(moved) + moved).flatten(1).clamp(-1, 1)

@@ -42,7 +42,7 @@ def add_overlays(scene: Scene, rng: Generator) -> None:
 
 def make_scene(clips: list[np.ndarray], rng: Generator, count: int, size: Size) -> Scene:
     clean = rng.random() < CLEAN_SHARE
-    truth = programme(clips, rng, count, size, eventful=0.8 if clean else 0.35)
+    truth = programme(clips, rng, count, size, eventful=0.8 if clean else 0.25)
     given, best = (truth.copy(), truth) if clean else add_flicker(truth, rng)
     if not clean and rng.random() < 0.06:
         steady = slice(rng.integers(count)) if rng.random() < 0.5 else slice(rng.integers(count), None)
@@ -53,8 +53,8 @@ def make_scene(clips: list[np.ndarray], rng: Generator, count: int, size: Size) 
         # Grain and compression noise are not flicker: both versions get them.
         coarse = int(rng.choice([1, 1, 2, 4]))
         noise = rng.standard_normal((count * size[1] // coarse, size[0] // coarse), np.float32)
+        noise *= log_uniform(rng, 0.001, 0.012) / coarse
         grain = cv2.resize(noise, (size[0], count * size[1])).reshape(*truth.shape[:3], 1)
-        grain *= log_uniform(rng, 0.001, 0.012) / coarse
         given, truth = np.clip(given + grain, 0, 1), np.clip(truth + grain, 0, 1)
     if rng.random() < 0.08:
         repeated = (np.arange(count) * rng.choice([0.5, 0.64, 0.8])).astype(int)

@@ -57,7 +57,7 @@ class Pool:
     def make(self) -> Stream:
         rng = self.rng
         scene = make_scene(self.clips, rng, int(rng.integers(40, 110)), core.THUMBNAIL)
-        lookahead = int(rng.choice([REACH, 0, rng.integers(1, REACH), 24], p=[0.68, 0.17, 0.12, 0.03]))
+        lookahead = int(rng.choice([REACH, 0, int(rng.integers(1, REACH)), 24], p=[0.68, 0.17, 0.12, 0.03]))
         stream = observe(scene, core.BT601 if rng.random() < 0.5 else core.BT709, lookahead)
         self.prepare(stream.tensors)
         del stream.tensors["thumbnail"]

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from . import level
 from .core import REACH
 from .fit import COLUMNS, FIELDS, ROWS, Fitted
-from .judge import CLIPPED, MEASURES, Candidates, Evidence, Judge, measure
+from .judge import MEASURES, Candidates, Evidence, Judge, measure
 from .layers import centres, sample, warp
 from .raft import LINK_PARTS
 
@@ -22,10 +22,10 @@ PAST_STEPS = 23
 MEMORY_PARTS = [3, 3, 3 * len(SPANS), 2]
 """The last correction, the output's trend, the averages, and how unsteady and how well followed each cell is."""
 
-HISTORY_PARTS = [PAST_STEPS * MEASURES, FIELDS, level.LEADS]
-"""The past steps, the running energy of each field in them, and the leads."""
+HISTORY_PARTS = [PAST_STEPS * MEASURES, FIELDS, level.LEAD]
+"""The past steps, the running energy of each field in them, and the level's lead."""
 
-PAST_CANDIDATES = 4 + len(SPANS) + len(level.SPANS)
+PAST_CANDIDATES = 4 + len(SPANS)
 
 
 class State(NamedTuple):
@@ -34,7 +34,7 @@ class State(NamedTuple):
     memory: Tensor
     """[N, 14, ROWS, COLUMNS]"""
     history: Tensor
-    """[N, 256]"""
+    """[N, 226]"""
 
     @staticmethod
     def empty(count: int) -> "State":
@@ -75,7 +75,7 @@ class Tcm(nn.Module):
         self.by_cues = nn.Parameter(torch.tensor([[1.0], [-0.1], [-0.3]]))
         self.goodwill = nn.Parameter(torch.tensor(1.0))
         self.so_far = nn.Buffer(torch.ones(REACH, REACH).tril(), persistent=False)
-        self.rates = nn.Buffer(1 / torch.tensor(SPANS + level.SPANS)[:, None, None], persistent=False)
+        self.rates = nn.Buffer(1 / torch.tensor([*SPANS, level.SPAN])[:, None, None], persistent=False)
         self.judge = Judge(
             candidates=2 + PAST_CANDIDATES + REACH, steps=PAST_STEPS + 1 + REACH, maps=11, spectra=3, refines=True
         )
@@ -98,7 +98,7 @@ class Tcm(nn.Module):
         lumas = torch.cat([lumas[:, :1], lumas], 1)
         steps, rest = measure(changes, weights, lumas)
         energy = self.judge.spectrum(rest, weights, lumas)
-        past_steps, past_energy, leads = state.history.split(HISTORY_PARTS, 1)
+        past_steps, past_energy, lead = state.history.split(HISTORY_PARTS, 1)
         # The backward link is a step taken the other way.
         arrival = torch.cat([-steps[:, :1, :4], steps[:, :1, 4:]], 2)
         steps = torch.cat([past_steps.view(count, PAST_STEPS, MEASURES), arrival, steps[:, 1:]], 1)
@@ -110,8 +110,8 @@ class Tcm(nn.Module):
         to_output = to_input + last
         averages = averages.unflatten(1, (-1, 3)) + to_input[:, None]
         colour = evidence.neighbours[:, REACH].flatten(2)
-        levels = to_output[:, None] + level.evaluate(leads, colour + prior.flatten(2))
-        past = torch.cat([torch.stack([last, to_input, to_output, to_output + trend], 1), averages, levels], 1)
+        settled = to_output + level.pull(lead, colour + prior.flatten(2), evidence.summary[:, :1, None])
+        past = torch.cat([torch.stack([last, to_input, settled, to_output + trend], 1), averages], 1)
         past_trust = self.trust(in_view[:, :1], cues[:, :1]) * linked[:, :1, None]
         _, changes, in_view, cues = chain(links[:, 1:]).flatten(3).split(LINK_PARTS, 2)
         future, behind = (self.so_far @ changes.flatten(2)).view_as(changes), PAST_CANDIDATES
@@ -128,18 +128,17 @@ class Tcm(nn.Module):
         with torch.no_grad():
             change = self.judge.fit.change(fitted, evidence.terms.flatten(2))
             kept = followed(links[:, 0]).flatten(2) * linked[:, :1, None]
-            rates = torch.maximum(self.rates, 1 / (evidence.summary[:, 2, None, None, None] + 1)) * (1 - singular)
-            cell_rates, level_rates = rates.split([len(SPANS), len(level.SPANS)], 1)
-            gaps = ((1 - cell_rates.clamp(max=0.25)) * averages - change[:, None]).flatten(1, 2)
+            rates = torch.maximum(self.rates, 1 / (evidence.summary[:, 2, None, None, None] + 1))
+            cell_rates, level_rate = rates.split([len(SPANS), 1], 1)
+            gaps = ((1 - cell_rates.clamp(max=0.25) * (1 - singular)) * averages - change[:, None]).flatten(1, 2)
             averages = change[:, None] + inherited(gaps, kept, lumas[:, :1]).view_as(averages)
             # In a shot's first picture there is nothing to step from.
             step = (change - to_output) * linked[:, :1, None]
-            unclipped = (1 - evidence.guide[:, CLIPPED, None].flatten(2)).square()
-            leads = level.update(leads, level_rates, colour, change, step, torch.cat([past_trust, unclipped], 1))
+            lead = level.update(lead, level_rate[:, 0], colour, change, step, past_trust)
             trend = kept * (trend + (change - to_output - trend) / 4)
             record = kept * (0.85 * record + 0.15 * torch.cat([3 * rest[:, :1].abs(), 0.02 * weights[:, :1]], 1))
             memory = torch.cat([change, trend, averages.flatten(1, 2), record], 1).clamp(-1, 1)
-            history = torch.cat([steps[:, 1 : PAST_STEPS + 1].flatten(1), past_energy, leads], 1)
+            history = torch.cat([steps[:, 1 : PAST_STEPS + 1].flatten(1), past_energy, lead], 1)
         return fitted, State(memory.view(count, -1, ROWS, COLUMNS), history)
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -13,10 +13,12 @@ from .fusion import SIZE
 from .interpolation import Interpolation
 from .layers import shrink
 from .loop import optimise, restore
-from .raft import Raft
+from .raft import CELL, Raft
 from .train_fusion import blended
 
-BATCH, KEPT_SAMPLES, RENEWAL = 4, 1200, 2
+BATCH, KEPT_SAMPLES, RENEWAL = 6, 1200, 1
+CROP = (160, 96)
+"""Many small steps teach more than a few large ones."""
 
 
 @torch.no_grad()
@@ -31,6 +33,23 @@ def make_sample(clips: list[np.ndarray], rng: Generator, raft: Raft) -> list[Ten
     return [before, after, raft(small, small.flip(0))[0].cpu(), torch.tensor([at / (count - 1)]), truth]
 
 
+def cropped(sample: list[Tensor], rng: Generator) -> list[Tensor]:
+    before, after, links, time, truth = sample
+    cell = 2 * CELL
+    (width, height), (left, top) = (
+        CROP,
+        (cell * rng.integers((a - b) // cell + 1) for a, b in zip(SIZE, CROP, strict=True)),
+    )
+    before, after, truth = (picture[:, top : top + height, left : left + width] for picture in (before, after, truth))
+    return [
+        before,
+        after,
+        links[..., top // cell : (top + height) // cell, left // cell : (left + width) // cell],
+        time,
+        truth,
+    ]
+
+
 def train(clips: list[np.ndarray], rng: Generator, work: Path, minutes: float, device: torch.device) -> None:
     raft, network = Raft().to(device), Interpolation().to(device)
     restore(raft, work / "raft.pt")
@@ -39,7 +58,7 @@ def train(clips: list[np.ndarray], rng: Generator, work: Path, minutes: float, d
     def step() -> tuple[Tensor, dict[str, float]]:
         samples.extend(make_sample(clips, rng, raft) for _ in range(RENEWAL))
         del samples[:-KEPT_SAMPLES]
-        chosen = [samples[i] for i in rng.integers(len(samples), size=BATCH)]
+        chosen = [cropped(samples[i], rng) for i in rng.integers(len(samples), size=BATCH)]
         before, after, links, time, truth = (torch.stack(part).to(device) for part in zip(*chosen, strict=True))
         result = blended(before, before, after, network(before, after, links, time))[:, :1]
         mixed = before.lerp(after, time[:, :, None, None])

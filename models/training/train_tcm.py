@@ -1,5 +1,6 @@
 """Trains TCM on its own past output, with reconstruction and the mask-weighted warping loss (Eq. 10)."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,9 @@ from .streams import Batch, Pool, Stream, errors, evidence_of, gather, relative
 from .tcm import State, Tcm, followed
 
 BATCH, STREAMS, RENEWAL = 16, 192, 0.035
+OPENINGS, OPENING_LENGTH = 3, 4
+"""So many of a batch replay only their first pictures, which are the hardest and set the level for the rest."""
+
 WARPING_WEIGHT = 2.0
 
 
@@ -69,8 +73,13 @@ def train(clips: list[np.ndarray], rng: Generator, work: Path, minutes: float, d
     restore(gfrm, work / "gfrm.pt")
     pool = Pool(clips, rng, STREAMS, lambda tensors: run_earlier_stages(raft, gfrm, tensors))
 
+    openings: list[Stream] = []
+
     def step() -> tuple[Tensor, dict[str, float]]:
         streams = pool.draw(BATCH, RENEWAL)
+        if not openings or openings[0].position == OPENING_LENGTH:
+            openings[:] = [replace(stream, position=0, carried={}) for stream in streams[:OPENINGS]]
+        streams[:OPENINGS] = openings
         reconstruction, warping = advance(tcm, streams, device)
         return relative(reconstruction + WARPING_WEIGHT * warping, streams)
 

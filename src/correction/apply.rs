@@ -19,6 +19,10 @@ const HEADROOM: u32 = 2;
 impl Correction {
     /// Writes `source` to `canvas` with `strength` of this correction.
     pub fn apply(&self, strength: f32, source: &View, canvas: Canvas) {
+        threads::if_worthwhile(source.format.width * source.format.height, || self.render(strength, source, canvas));
+    }
+
+    fn render(&self, strength: f32, source: &View, canvas: Canvas) {
         let format = &source.format;
         if strength == 0.0 {
             return canvas.copy_all(source);

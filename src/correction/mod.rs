@@ -47,7 +47,7 @@ impl Correction {
 
     /// `own` times this correction plus `theirs` times `other`.
     pub fn mixed(&self, own: f32, other: &Self, theirs: f32) -> Self {
-        Self(&(&self.0 * own) + &(&other.0 * theirs))
+        Self((&(&self.0 * own) + &(&other.0 * theirs)).as_standard_layout().into_owned())
     }
 
     /// Drops the differences between cells if they do next to nothing to these mean `colours`. Rounding
@@ -69,13 +69,16 @@ impl Correction {
     }
 
     /// What it does to the mean colour of one cell.
+    #[inline(always)]
     fn change(&self, colours: &Array3<f32>, (y, x): (usize, usize)) -> [f32; 3] {
         let (knot, above) = locate(colours[[0, y, x]]);
         let (row, column) = if self.is_uniform() { (0, 0) } else { (y, x) };
-        let term = |output, factor| {
-            let (low, high) =
-                (self.0[[output, factor, knot, row, column]], self.0[[output, factor, knot + 1, row, column]]);
-            low + above * (high - low)
+        let (_, _, _, rows, columns) = self.0.dim();
+        let (cells, values) = (rows * columns, self.0.as_slice().expect("the array is in standard order"));
+        let values = &values[knot * cells + row * columns + column..];
+        let term = |output: usize, factor: usize| {
+            let at = (3 * output + factor) * KNOTS * cells;
+            values[at] + above * (values[at + cells] - values[at])
         };
         from_fn(|output| term(output, 0) + term(output, 1) * colours[[1, y, x]] + term(output, 2) * colours[[2, y, x]])
     }
@@ -90,7 +93,12 @@ impl Correction {
             if (0..3).all(|output| (share * change(output)).abs() < UNSEEN) {
                 return;
             }
-            self.0 = self.0.broadcast((3, 3, KNOTS, GRID.0, GRID.1)).expect("it has a single cell").to_owned();
+            self.0 = self
+                .0
+                .broadcast((3, 3, KNOTS, GRID.0, GRID.1))
+                .expect("it has a single cell")
+                .as_standard_layout()
+                .into_owned();
         }
         for (output, factor) in ndarray::indices((3, 3)) {
             let [low, high] = [knot, knot + 1].map(|knot| [output, factor, knot, row, column]);

@@ -103,6 +103,12 @@ impl Corrector {
         let repair = lfrm.as_mut().zip(raft.as_mut()).map(|(lfrm, raft)| lfrm.plan(damage, raft, strength));
         settle(lfrm, repair, &mut self.failure)
     }
+
+    pub fn recycle(&mut self, repair: Repair) {
+        if let Some(lfrm) = &mut self.stages.lfrm {
+            lfrm.spare = Some(repair);
+        }
+    }
 }
 
 impl Queue<'_> {

@@ -123,7 +123,9 @@ impl Schedule {
         };
         match controls.preview {
             Preview::Output => draw(canvas),
-            other => preview::draw(other, &input, &Frame::drawn(&input, draw)?.view(), &current.thumbnail, canvas),
+            other => {
+                preview::draw(other, &input, &Frame::drawn(&input, None, draw)?.view(), &current.thumbnail, canvas)
+            }
         }
 
         let brightness = shot.scenes[shot.at].brightness;
@@ -137,6 +139,7 @@ impl Schedule {
             brightness: (brightness, brightness + if kept { 0.0 } else { effect.mean }),
             mode: corrector.mode(),
         };
+        repair.into_iter().for_each(|repair| corrector.recycle(repair));
         self.advance(correction, repeats, &report);
         Ok(report)
     }

@@ -53,9 +53,9 @@ impl Frame {
         Ok(Self { format, planes })
     }
 
-    /// A picture like `view`, as `draw` makes it.
-    pub(crate) fn drawn(view: &View, draw: impl FnOnce(Canvas)) -> crate::Result<Self> {
-        let mut frame = Self::new(view.format)?;
+    /// A picture like `view`, as `draw` makes it. The memory of a `spare` saves the time that fresh pages take.
+    pub(crate) fn drawn(view: &View, spare: Option<Self>, draw: impl FnOnce(Canvas)) -> crate::Result<Self> {
+        let mut frame = spare.filter(|spare| spare.format == view.format).map_or_else(|| Self::new(view.format), Ok)?;
         draw(Canvas::new(view.format, &mut frame.planes_mut(), Part::Whole)?);
         Ok(frame)
     }

@@ -34,7 +34,11 @@ pub struct Thumbnail {
 
 impl Thumbnail {
     /// Averages `view` over the areas of `rows` by `columns` pixels, which are multiples of a cell.
-    pub fn new(view: &View, (rows, columns): (usize, usize)) -> Self {
+    pub fn new(view: &View, size: (usize, usize)) -> Self {
+        threads::if_worthwhile(view.format.width * view.format.height, || Self::reduce(view, size))
+    }
+
+    fn reduce(view: &View, (rows, columns): (usize, usize)) -> Self {
         let mut pixels = Array3::zeros((4, rows, columns));
         let mut extremes = Array3::zeros((2, rows / CELL, columns / CELL));
         let across = [0, 1].map(|component| AreaFilter::new(view.format.size(component).0, columns));
@@ -131,20 +135,32 @@ impl AreaFilter {
         let spans: Vec<_> = (0..to).map(|index| span(index, from, to)).collect();
         let taps = spans.iter().map(|span| touched(span).len()).max().unwrap_or(1).next_multiple_of(8);
         let starts = spans.iter().map(|span| touched(span).start).collect();
-        let weights =
-            spans.iter().flat_map(|span| (0..taps).map(|tap| share(span, touched(span).start + tap))).collect();
+        let mut weights = vec![0.0; to * taps];
+        for (weights, span) in weights.chunks_mut(taps).zip(&spans) {
+            weights.iter_mut().zip(touched(span)).for_each(|(weight, sample)| *weight = share(span, sample));
+        }
         Self { starts, weights, taps }
     }
 
     #[inline(always)]
-    fn mean<S: Simd>(&self, simd: S, row: &[f32], index: usize) -> f32 {
-        let (weights, samples) =
-            (&self.weights[index * self.taps..][..self.taps], &row[self.starts[index]..][..self.taps]);
-        let mut sum = f32x8::splat(simd, 0.0);
-        for (weights, samples) in weights.as_chunks().0.iter().zip(samples.as_chunks().0) {
-            sum += f32x8::load_array_ref(simd, weights) * f32x8::load_array_ref(simd, samples);
+    fn apply<S: Simd>(&self, simd: S, row: &[f32], means: &mut [f32]) {
+        // A known count unrolls the loop.
+        match self.taps {
+            8 => self.apply_taps(simd, 8, row, means),
+            16 => self.apply_taps(simd, 16, row, means),
+            taps => self.apply_taps(simd, taps, row, means),
         }
-        sum.reduce_sum()
+    }
+
+    #[inline(always)]
+    fn apply_taps<S: Simd>(&self, simd: S, taps: usize, row: &[f32], means: &mut [f32]) {
+        for ((mean, &start), weights) in means.iter_mut().zip(&self.starts).zip(self.weights.chunks_exact(taps)) {
+            let mut sum = f32x8::splat(simd, -0.0);
+            for (weights, samples) in weights.chunks_exact(8).zip(row[start..start + taps].chunks_exact(8)) {
+                sum += f32x8::from_slice(simd, weights) * f32x8::from_slice(simd, samples);
+            }
+            *mean = sum.reduce_sum();
+        }
     }
 }
 
@@ -207,9 +223,7 @@ impl<'a> Reducer<'a> {
         for (channel, (mut pixels, sums)) in pixels.rows_mut().into_iter().zip(&*sums).enumerate() {
             let scale = 2.0 / if channel == 0 { LUMA_ONE } else { Strip::chroma_one(&view.format) };
             self.floats.iter_mut().zip(&**sums).for_each(|(float, &sum)| *float = scale * f32::from(sum));
-            for (x, pixel) in pixels.iter_mut().enumerate() {
-                *pixel = self.across[channel.min(1)].mean(simd, &self.floats, x);
-            }
+            self.across[channel.min(1)].apply(simd, &self.floats, pixels.as_slice_mut().expect("rows are contiguous"));
         }
     }
 

@@ -37,13 +37,14 @@ pub enum Guard {
 }
 
 /// A picture that can be read at any place.
-pub struct Warpable(Vec<Padded>);
+#[derive(Default)]
+pub struct Warpable([Padded; 3]);
 
 impl Warpable {
-    pub fn new(view: &View) -> Self {
-        let others = || (1..view.format.components().len()).map(|index| Padded::new(view, index)).collect::<Vec<_>>();
-        let (first, others) = threads::join(|| Padded::new(view, 0), others);
-        Self([first].into_iter().chain(others).collect())
+    /// Becomes `view`, in the memory that it has.
+    pub fn load(&mut self, view: &View) {
+        let components = self.0.iter_mut().enumerate().take(view.format.components().len());
+        threads::for_each(components, || (), |(), (index, padded)| padded.load(view, index));
     }
 }
 
@@ -118,6 +119,7 @@ impl Component<'_> {
 }
 
 /// One component's codes, with the edges repeated for a run to the left and two to the right.
+#[derive(Default)]
 struct Padded {
     codes: Vec<u16>,
     stride: usize,
@@ -126,17 +128,18 @@ struct Padded {
 }
 
 impl Padded {
-    fn new(view: &View, index: usize) -> Self {
+    fn load(&mut self, view: &View, index: usize) {
         let (width, height) = view.format.size(index);
         let stride = padded(width) + 2 * LONGEST_RUN;
-        let mut codes = vec![0; stride * height];
+        let mut codes = std::mem::take(&mut self.codes);
+        codes.resize(stride * height, 0);
         for (y, row) in codes.chunks_mut(stride).enumerate() {
             vectorized!(simd => view.read(simd, index, y, &mut row[LONGEST_RUN..]));
             let (first, last) = (row[LONGEST_RUN], row[LONGEST_RUN + width - 1]);
             row[..LONGEST_RUN].fill(first);
             row[LONGEST_RUN + width..].fill(last);
         }
-        Self { codes, stride, width, height }
+        *self = Self { codes, stride, width, height };
     }
 
     /// `x` counts the padding.

@@ -62,11 +62,15 @@ impl<'a> Damage<'a> {
     }
 }
 
-pub struct Lfrm(Model);
+pub struct Lfrm {
+    model: Model,
+    /// The last one, whose memory the next takes over.
+    pub spare: Option<Repair>,
+}
 
 impl Lfrm {
     pub fn load(settings: &Settings) -> Result<Self> {
-        Model::load(&INTERFACE, settings).map(Self)
+        Ok(Self { model: Model::load(&INTERFACE, settings)?, spare: None })
     }
 
     pub fn plan(&mut self, damage: &Damage, raft: &mut Raft, strength: f32) -> Result<Repair> {
@@ -76,37 +80,42 @@ impl Lfrm {
         let [has_before, has_after] = damage.neighbours.each_ref().map(|source| f32::from(source.is_some()));
         let timing = [before.distance as f32 / (before.distance + after.distance) as f32, has_before, has_after];
 
-        let (links, frames) = threads::join(
-            || raft.link(before.thumbnail, after.thumbnail),
-            || Result::Ok([corrected(before, strength)?, corrected(current, strength)?, corrected(after, strength)?]),
-        );
-        let (links, frames) = (links?, frames?);
+        let ([a, b, c], mut neighbours) =
+            self.spare.take().map_or_else(Default::default, |spare| (spare.frames.map(Some), spare.neighbours));
+        let corrected = |source: &Source, spare| {
+            Frame::drawn(&source.view, spare, |canvas| source.correction.apply(strength, &source.view, canvas))
+        };
+        let frames = [corrected(before, a)?, corrected(current, b)?, corrected(after, c)?];
+        let links = raft.link(before.thumbnail, after.thumbnail)?;
         let fine = frames.each_ref().map(|frame| Thumbnail::new(&frame.view(), FINE));
         let given = Thumbnail::new(&current.view, FINE);
         let links = stack![Axis(0), links.backward, links.forward];
 
         let mut inputs: Vec<_> = fine.iter().map(|picture| picture.pixels.slice(s![..3, .., ..]).into_dyn()).collect();
         inputs.extend([given.pixels.slice(s![3.., .., ..]).into_dyn(), links.view(), aview1(&timing).into_dyn()]);
-        let [maps] = self.0.run(&inputs)?;
-        Ok(Repair { frames, maps, strength })
+        let load = || neighbours.iter_mut().zip([0, 2]).for_each(|(picture, i)| picture.load(&frames[i].view()));
+        let [maps] = threads::join(|| self.model.run(&inputs), load).0?;
+        Ok(Repair { frames, neighbours, maps, strength })
     }
 }
 
 /// The corrected pictures before, now and after, and how they are to be blended.
 pub struct Repair {
     frames: [Frame; 3],
+    neighbours: [Warpable; 2],
     maps: ArrayD<f32>,
     strength: f32,
 }
 
 impl Repair {
     pub fn apply(&self, canvas: Canvas) {
-        let [before, current, after] = self.frames.each_ref().map(Frame::view);
-        let neighbours = [&Warpable::new(&before), &Warpable::new(&after)];
-        blend::blend(&current, neighbours, &self.maps, self.strength, Guard::Samples, canvas);
+        blend::blend(
+            &self.frames[1].view(),
+            self.neighbours.each_ref(),
+            &self.maps,
+            self.strength,
+            Guard::Samples,
+            canvas,
+        );
     }
-}
-
-fn corrected(source: &Source, strength: f32) -> Result<Frame> {
-    Frame::drawn(&source.view, |canvas| source.correction.apply(strength, &source.view, canvas))
 }

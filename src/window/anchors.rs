@@ -36,7 +36,9 @@ impl Steps {
     fn new(shot: &Shot, steps: Range<usize>) -> Self {
         let mut sums = Self { moved: Array3::zeros((2, GRID.0, GRID.1)), jitter: 0.0, squared_jitter: 0.0 };
         for t in steps {
-            vectorized!(_ => sums.moved += &shot.scenes[t].extremes_moved);
+            let moved = sums.moved.as_slice_mut().zip(shot.scenes[t].extremes_moved.as_slice());
+            let (sums_moved, moved) = moved.expect("the arrays are in standard order");
+            vectorized!(_ => sums_moved.iter_mut().zip(moved).for_each(|(sum, moved)| *sum += moved));
             // Flicker of colour alone leaves all luma where it was.
             let jitter =
                 shot.tones[t].jitter.min(1.5 * (shot.scenes[t].brightness - shot.scenes[t - 1].brightness).abs());
