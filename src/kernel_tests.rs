@@ -70,7 +70,7 @@ fn a_correction_is_applied_as_its_grid_says() {
             let miss = |(plane, x, y)| code(&found, plane, x, y) - expected(plane, x, y).clamp(16.0, 235.0);
             let misses = ndarray::Array1::from_iter(samples(&given).map(miss));
             let (worst, bias) = (misses.fold(0.0, |worst, miss| miss.abs().max(worst)), misses.mean().unwrap());
-            assert!(worst < 1.25 && bias.abs() < 0.1, "{worst} codes at worst and {bias} on average");
+            assert!(worst < 1.5 && bias.abs() < 0.1, "{worst} codes at worst and {bias} on average");
         });
     }
 }

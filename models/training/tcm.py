@@ -110,8 +110,9 @@ class Tcm(nn.Module):
         to_output = to_input + last
         averages = averages.unflatten(1, (-1, 3)) + to_input[:, None]
         colour = evidence.neighbours[:, REACH].flatten(2)
-        settled = to_output + level.pull(lead, colour + prior.flatten(2), evidence.summary[:, :1, None])
-        past = torch.cat([torch.stack([last, to_input, settled, to_output + trend], 1), averages], 1)
+        leashed = to_output + level.leash(prior.flatten(2) - to_output, evidence.summary)
+        settled = leashed + level.pull(lead, colour + prior.flatten(2), evidence.summary)
+        past = torch.cat([torch.stack([last, to_input, settled, leashed + trend], 1), averages], 1)
         past_trust = self.trust(in_view[:, :1], cues[:, :1]) * linked[:, :1, None]
         _, changes, in_view, cues = chain(links[:, 1:]).flatten(3).split(LINK_PARTS, 2)
         future, behind = (self.so_far @ changes.flatten(2)).view_as(changes), PAST_CANDIDATES

@@ -133,7 +133,8 @@ impl Worker {
 /// The change that `factors` of Cb and Cr make.
 #[inline(always)]
 fn by_chroma<S: Simd>(simd: S, factors: [S::i16s; 2], [cb, cr]: [S::i16s; 2]) -> S::i16s {
-    (product(simd, factors[0], cb) + product(simd, factors[1], cr)).max(-4095).min(4095) << HEADROOM
+    // One product is rounded down and the other up, so that they have no bias.
+    (product(simd, factors[0], cb) - product(simd, -factors[1], cr)).max(-4095).min(4095) << HEADROOM
 }
 
 /// The mean of each `N` by 2 samples of two rows that are `width` long.

@@ -3,11 +3,11 @@
 use super::{Times, report::timed};
 use crate::{
     Error, Mode, Result,
-    correction::Correction,
+    correction::{Correction, Effect, UNSEEN},
     frame::Thumbnail,
     stages::{
         Stages,
-        evidence::Evidence,
+        evidence::{Evidence, REACH},
         lfrm::{Damage, Repair},
         raft::{Links, Raft},
     },
@@ -18,6 +18,8 @@ use crate::{
 
 /// Pictures over which a stage fades in or out.
 const FADE: u8 = 8;
+/// Flicker hardly ever goes further than this many times its spread.
+const MOST_SPREADS: f32 = 5.0;
 
 pub struct Corrector {
     pub stages: Stages,
@@ -60,7 +62,7 @@ impl Corrector {
         let Stages { gfrm, raft, tcm, .. } = &mut self.stages;
         let (failure, thumbnail) = (&mut self.failure, queue.thumbnails[0]);
 
-        let (linked, (mut correction, anchors, refined)) = threads::join(
+        let (linked, (mut correction, ste, anchors, refined)) = threads::join(
             || raft.as_mut().filter(|_| mode == Mode::Full).map(|raft| timed(&mut times.raft, || queue.link(raft))),
             || {
                 let (ste, curves, anchors) = timed(&mut times.ste, || {
@@ -74,7 +76,7 @@ impl Corrector {
                         Ok((gfrm.correct(&evidence)?, evidence))
                     })
                 });
-                (curves, anchors, refined)
+                (curves, ste, anchors, refined)
             },
         );
         let (linked, refined) = (settle(raft, linked, failure), settle(gfrm, refined, failure));
@@ -92,6 +94,9 @@ impl Corrector {
             }
         }
         timed(&mut times.ste, || {
+            if let Some(share) = credible_share(shot, &ste, &correction) {
+                correction = correction.mixed(share, &ste.correction(&thumbnail.matrix), 1.0 - share);
+            }
             correction.simplify(&shot.scenes[shot.at].colours);
             anchors.pin(&mut correction);
         });
@@ -121,6 +126,15 @@ impl Queue<'_> {
         }
         Ok(())
     }
+}
+
+/// A flash can sway the models on the good pictures near it. There they may move the brightness only as far as the
+/// flicker explains. `None` if they do.
+fn credible_share(shot: &Shot, ste: &Equalization, correction: &Correction) -> Option<f32> {
+    let near = &shot.tones[shot.at.saturating_sub(2 * REACH)..shot.tones.len().min(shot.at + REACH + 1)];
+    let is_swayed = !shot.tones[shot.at].singular && near.iter().any(|tones| tones.singular);
+    let moved = is_swayed.then(|| Effect::new(correction, &shot.scenes[shot.at].colours).mean.abs())?;
+    Some((MOST_SPREADS * ste.flicker.spread + UNSEEN) / moved).filter(|&share| share < 1.0)
 }
 
 /// What `stage` gave, if it ran. One that failed is given up.

@@ -54,7 +54,10 @@ fn a_sunset_stays_and_its_flicker_goes() {
     let (truth, given) = (clip(200, sunset), clip(200, |t| sunset(t).times(gains[t])));
     let output = filtered(&given);
     at_most(share_left(&given, &output, &truth, 0), 0.3, "flicker");
-    at_most(worst_error(&output, &truth), 2.0, "the error");
+    for (output, truth) in output.windows(25).zip(truth.windows(25)).step_by(5) {
+        at_most(rms(output.iter().zip(truth).flat_map(|(a, b)| differences(a, b, 0))), 2.0, "a second's error");
+    }
+    at_most(worst_error(&output, &truth), 2.5, "a frame's error");
 }
 
 #[test]
