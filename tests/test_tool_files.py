@@ -168,6 +168,12 @@ def test_jpeg_stills_become_a_video_and_back(tmp_path):
     assert jitter(tmp_path / "new/%d.jpg") < jitter(tmp_path / "%02d.jpg") / 4
 
 
+def test_a_decoded_file_gives_the_same_pictures_as_its_raw_frames(tmp_path, flickering):
+    for number, given in enumerate([flickering, ffmpeg("-i {} {}", flickering, tmp_path / "raw.y4m")]):
+        succeed("blazebvd", given, tmp_path / f"{number}.y4m", "--mode=fast")
+    assert decoded(tmp_path / "0.y4m") == decoded(tmp_path / "1.y4m")
+
+
 def test_compare_has_the_input_on_the_left(tmp_path, flickering):
     succeed("blazebvd", flickering, tmp_path / "both.y4m", "--compare", "--mode=fast")
     succeed("blazebvd", flickering, tmp_path / "one.y4m", "--mode=fast")

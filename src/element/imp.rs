@@ -143,8 +143,9 @@ impl BaseTransformImpl for BlazeBvd {
                 query.add_scheduling_modes([gst::PadMode::Push]);
                 return true;
             }
-            // With either query, upstream may be waiting to get its buffers back.
-            (Sink, Allocation(_) | Drain(_)) => self.release_input(),
+            // Not at an allocation query: decoders repeat that among their first frames, which would lose
+            // their look-ahead. Buffers that upstream might be waiting for are never held.
+            (Sink, Drain(_)) => self.release_input(),
             _ => {}
         }
         BaseTransformImplExt::parent_query(self, direction, query)

@@ -45,18 +45,15 @@ fn a_parent_buffer_is_not_kept_alive() {
 
 #[test]
 fn inputs_are_never_written_and_are_given_back_on_request() {
-    let caps = small().to_caps().unwrap();
-    let queries: [gst::Query; 2] =
-        [gst::query::Drain::new().into(), gst::query::Allocation::new(Some(&caps), true).into()];
-    for mut query in queries {
-        let (rig, given) = (Rig::new("", &small()), frames(&small(), 0..12));
-        rig.push(given.clone());
-        assert!(!given[11].is_writable());
-        rig.feed.peer_query(query.get_mut().unwrap());
-        assert_eq!(rig.buffers().len(), 12);
-        assert!(given.iter().all(gst::Buffer::is_writable));
-        assert!(given.iter().map(bytes).eq(frames(&small(), 0..12).iter().map(bytes)));
-    }
+    let (rig, given) = (Rig::new("", &small()), frames(&small(), 0..12));
+    rig.push(given.clone());
+    rig.feed.peer_query(&mut gst::query::Allocation::new(Some(&small().to_caps().unwrap()), true));
+    assert_eq!(rig.buffers().len(), 4, "the others keep their look-ahead");
+    assert!(!given[11].is_writable());
+    rig.feed.peer_query(&mut gst::query::Drain::new());
+    assert_eq!(rig.buffers().len(), 8);
+    assert!(given.iter().all(gst::Buffer::is_writable));
+    assert!(given.iter().map(bytes).eq(frames(&small(), 0..12).iter().map(bytes)));
 }
 
 #[test]
