@@ -59,7 +59,7 @@ def test_nothing_leaks(properties):
     line = f"{SOURCE} ! blazebvd {properties} ! fakesink num-buffers=30"
     log = launch(line, GST_TRACERS="leaks", GST_DEBUG="GST_TRACER:7", GST_DEBUG_NO_COLOR="1").stderr
     assert "object-alive.class" in log
-    assert "object-alive," not in log
+    assert not re.search(r"object-alive, type-name=\(string\)\w", log)
 
 
 def test_instances_in_one_process_agree(tmp_path, flickering):
