@@ -45,7 +45,7 @@ struct Chain(gst::Pipeline);
 
 impl Chain {
     fn new(info: &VideoInfo, frames: usize, live: bool, tail: &str) -> Outcome<Self> {
-        let (rate, clip) = (info.fps(), clip(info)?);
+        let (rate, clip) = (format!("{}/{}", info.fps().numer(), info.fps().denom()), clip(info)?);
         let clock = format!(
             "videotestsrc is-live={live} num-buffers={frames} ! video/x-raw,width=16,height=16,framerate={rate}"
         );

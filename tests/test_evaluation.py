@@ -11,4 +11,4 @@ def test_the_evaluation_ranks_the_element_above_its_input(tmp_path):
     options = ["--frames", 24, "--filters", "input", "ffmpeg deflicker", "mode=full"]
     table = succeed(sys.executable, "-m", "evaluation", tmp_path, *options, cwd=ROOT / "models").stdout
     (psnr, ssim, warping), _, ours = ([float(cell) for cell in row.split("|")[-5:-2]] for row in table.splitlines()[2:])
-    assert ours[0] > psnr + 5 and ours[1] > ssim and ours[2] < warping
+    assert ours[0] > psnr + 5 and ours[1] > ssim and ours[2] < warping / 2

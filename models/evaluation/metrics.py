@@ -40,7 +40,7 @@ def dis_flow(source: np.ndarray, target: np.ndarray) -> np.ndarray:
 
 
 def warp(image: np.ndarray, places: np.ndarray) -> np.ndarray:
-    return cv2.remap(image, places, np.empty(0), cv2.INTER_LINEAR, borderValue=(np.nan,) * 3)
+    return cv2.remap(image, places, None, cv2.INTER_LINEAR, borderValue=(np.nan,) * 3)  # type: ignore[call-overload]
 
 
 class Match(NamedTuple):

@@ -54,7 +54,7 @@ def moved_pair(clips: list[np.ndarray], rng: Generator, size: Size) -> Pair:
         frames += cover[..., None] * (views - frames)
         np.copyto(flow, cv2.transform(grid, (motion - np.eye(3))[:2]), where=cover[0, ..., None] > 0.5)
         owners[cover > 0.5] = layer
-    found = cv2.remap(owners[1], grid + flow, np.empty(0), cv2.INTER_NEAREST, borderValue=(-1,))
+    found = cv2.remap(owners[1], grid + flow, None, cv2.INTER_NEAREST, borderValue=(-1,))  # type: ignore[call-overload]
 
     frames = add_flicker(grade(frames.round().astype(np.uint8), rng), rng)[0]
     if rng.random() < 0.06:
