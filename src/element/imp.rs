@@ -8,26 +8,19 @@ use gst_video::{VideoInfo, subclass::prelude::*};
 use parking_lot::Mutex;
 
 use super::{
-    caps, frame,
+    caps,
+    filter::{Filter, Flow, State},
+    frame,
     governor::Governor,
-    latency::{self, Latency},
     properties::Properties,
     stream::Stream,
 };
-use crate::{Deflicker, Error, Provider, Stats};
+use crate::{Deflicker, Stats};
 
-pub static CAT: LazyLock<gst::DebugCategory> =
-    LazyLock::new(|| gst::DebugCategory::new("blazebvd", gst::DebugColorFlags::empty(), Some("Video deflicker")));
-
-/// No lock is held while another is taken, or during a push or a bus message: either may call
-/// back into the element.
 #[derive(Default)]
 pub struct BlazeBvd {
-    pub(super) properties: Mutex<Properties>,
-    pub(super) latency: Mutex<Latency>,
+    pub(super) state: State<Stream>,
     pub(super) governor: Mutex<Governor>,
-    /// Present from `start` to `stop`. Held during inference, so only the streaming thread takes it.
-    pub(super) stream: Mutex<Option<Stream>>,
 }
 
 #[glib::object_subclass]
@@ -44,11 +37,11 @@ impl ObjectImpl for BlazeBvd {
     }
 
     fn set_property(&self, _id: usize, value: &glib::Value, spec: &glib::ParamSpec) {
-        self.properties.lock().set(spec.name(), value);
+        self.state.properties.lock().set(spec.name(), value);
     }
 
     fn property(&self, _id: usize, spec: &glib::ParamSpec) -> glib::Value {
-        self.properties.lock().get(spec.name())
+        self.state.properties.lock().get(spec.name())
     }
 
     fn constructed(&self) {
@@ -88,33 +81,21 @@ impl BaseTransformImpl for BlazeBvd {
     const TRANSFORM_IP_ON_PASSTHROUGH: bool = false;
 
     fn start(&self) -> Result<(), gst::ErrorMessage> {
-        let (settings, deadline) = {
-            let mut properties = self.properties.lock();
-            properties.stats = Stats::default();
-            (properties.settings.clone(), properties.deadline)
-        };
-        let deflicker = Deflicker::new(&settings).map_err(core_error)?;
-        let provider = deflicker.provider();
-        gst::info!(CAT, imp = self, "Mode {:?} on {provider:?}", settings.mode);
-        *self.stream.lock() = Some(Stream::new(deflicker, settings.mode));
-        *self.latency.lock() = Latency::new(settings.lookahead, deadline);
+        self.state.properties.lock().stats = Stats::default();
         *self.governor.lock() = Governor::default();
-        self.set_active_provider(provider);
-        Ok(())
+        self.start_stream(|settings| {
+            let deflicker = Deflicker::new(settings)?;
+            let provider = deflicker.provider();
+            Ok((Stream::new(deflicker, settings.mode), provider, settings.lookahead))
+        })
     }
 
     fn stop(&self) -> Result<(), gst::ErrorMessage> {
-        *self.stream.lock() = None;
-        self.set_active_provider(Provider::Auto);
-        Ok(())
+        self.stop_stream()
     }
 
-    /// Pushes all output itself and leaves the base class nothing to generate, since that would
-    /// pair each output with the newest input and set DISCONT too early.
-    fn submit_input_buffer(&self, is_discont: bool, buffer: gst::Buffer) -> Result<gst::FlowSuccess, gst::FlowError> {
-        // Renegotiates if downstream has asked for it.
-        let flow = self.parent_submit_input_buffer(is_discont, buffer)?;
-        self.take_queued_buffer().map_or(Ok(flow), |buffer| self.handle_buffer(buffer))
+    fn submit_input_buffer(&self, is_discont: bool, buffer: gst::Buffer) -> Flow {
+        self.submit(is_discont, buffer)?.map_or(Ok(gst::FlowSuccess::Ok), |buffer| self.handle_buffer(buffer))
     }
 
     fn sink_event(&self, event: gst::Event) -> bool {
@@ -131,24 +112,12 @@ impl BaseTransformImpl for BlazeBvd {
     }
 
     fn query(&self, direction: gst::PadDirection, query: &mut gst::QueryRef) -> bool {
-        use gst::{PadDirection::*, QueryViewMut::*};
-
-        let element = self.obj();
-        match (direction, query.view_mut()) {
-            (Src, Latency(query)) => return latency::answer(&self.latency, element.sink_pad(), query),
-            // The base class would answer from the buffers that it pushed, which are none.
-            (Src, Position(_)) => return element.sink_pad().peer_query(query),
-            (Sink, Position(_)) => return element.src_pad().peer_query(query),
-            (Src, Scheduling(query)) => {
-                query.add_scheduling_modes([gst::PadMode::Push]);
-                return true;
-            }
-            // Not at an allocation query: decoders repeat that among their first frames, which would lose
-            // their look-ahead. Buffers that upstream might be waiting for are never held.
-            (Sink, Drain(_)) => self.release_input(),
-            _ => {}
+        // Not at an allocation query: decoders repeat that among their first frames, which would lose
+        // their look-ahead. Buffers that upstream might be waiting for are never held.
+        if let (gst::PadDirection::Sink, gst::QueryView::Drain(_)) = (direction, query.view()) {
+            self.release_input();
         }
-        BaseTransformImplExt::parent_query(self, direction, query)
+        self.answer(direction, query)
     }
 
     /// Geometry does not change, so metas tagged with size or orientation stay true. The base
@@ -171,30 +140,14 @@ impl VideoFilterImpl for BlazeBvd {
         _: &gst::Caps,
         _: &VideoInfo,
     ) -> Result<(), gst::LoggableError> {
-        let mut stream = self.stream.lock();
-        (stream.as_mut())
-            .ok_or_else(|| gst::loggable_error!(CAT, "Caps before the element has started"))?
-            .set_format(caps, info)?;
-        drop(stream);
-        latency::update(&self.latency, self.obj().upcast_ref(), |latency| latency.set_rate(info.fps()));
-        Ok(())
+        self.set_input_format(caps, info)
     }
 }
 
-impl BlazeBvd {
-    fn set_active_provider(&self, provider: Provider) {
-        self.properties.lock().active_provider = provider;
-        self.obj().notify("active-provider");
-    }
-}
+impl Filter for BlazeBvd {
+    type Stream = Stream;
 
-/// The core's message, which names cause and remedy, in the fitting GStreamer error domain.
-pub fn core_error(error: Error) -> gst::ErrorMessage {
-    match error {
-        Error::Settings(_) => gst::error_msg!(gst::LibraryError::Settings, ("{error}")),
-        Error::Format(_) => gst::error_msg!(gst::StreamError::Format, ("{error}")),
-        Error::Runtime(_) | Error::Cuda(_) => gst::error_msg!(gst::LibraryError::Init, ("{error}")),
-        Error::Model { .. } => gst::error_msg!(gst::ResourceError::Read, ("{error}")),
-        Error::Inference { .. } => gst::error_msg!(gst::LibraryError::Failed, ("{error}")),
+    fn state(&self) -> &State<Stream> {
+        &self.state
     }
 }

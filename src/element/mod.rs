@@ -8,6 +8,7 @@
 //! stream contract, and do no picture processing of their own.
 
 mod caps;
+mod filter;
 mod frame;
 mod governor;
 mod imp;
@@ -17,7 +18,12 @@ mod properties;
 mod stream;
 mod superslomo;
 
+use std::sync::LazyLock;
+
 use gst::{glib, prelude::*};
+
+static CAT: LazyLock<gst::DebugCategory> =
+    LazyLock::new(|| gst::DebugCategory::new("blazebvd", gst::DebugColorFlags::empty(), Some("Video deflicker")));
 
 glib::wrapper! {
     /// The `blazebvd` element.

@@ -6,45 +6,32 @@ use std::{
     time::{Duration, Instant},
 };
 
-use gst::{ClockTime, EventView, FlowError, FlowSuccess, glib, prelude::*, subclass::prelude::*};
-use gst_base::{
-    prelude::*,
-    subclass::base_transform::{InputBuffer, PrepareOutputBufferSuccess},
-    subclass::prelude::*,
-};
-use gst_video::VideoInfo;
-use parking_lot::{MappedMutexGuard, MutexGuard};
+use gst::{ClockTime, EventView, FlowError, FlowSuccess, prelude::*, subclass::prelude::*};
+use gst_base::{prelude::*, subclass::prelude::*};
 
 use super::{
-    frame::{Input, Output, Spares},
-    imp::{BlazeBvd, CAT, core_error},
-    latency, messages,
+    CAT,
+    filter::{Filter, Flow, MAX_MISSING_TIME, core_error},
+    frame::{Input, Output},
+    imp::BlazeBvd,
+    messages,
 };
 use crate::{Controls, Deflicker, Error, Mode, Report, Stats};
-
-/// How much time must be missing before a DISCONT frame counts as unrelated to the one before.
-/// Decoders set the flag after every frame that they drop for lateness, too.
-pub const MAX_MISSING_TIME: ClockTime = ClockTime::SECOND;
-
-type Flow = Result<FlowSuccess, FlowError>;
 
 pub struct Stream {
     deflicker: Deflicker,
     /// Everything that waits to leave, in order. Its frames are the ones that the core holds.
     queue: VecDeque<Item>,
-    format: Option<(VideoInfo, Spares)>,
     last_pts: Option<ClockTime>,
     mode: Mode,
     /// How long the newest frame took to enter the core.
     intake: Duration,
-    has_warned: bool,
 }
 
 /// What there is to tell of a frame that the core has written.
 struct Outcome {
     report: Report,
     stats: Stats,
-    /// The first failure of a model.
     failure: Option<Error>,
     busy: Duration,
     wanted: Mode,
@@ -65,20 +52,7 @@ enum Due {
 
 impl Stream {
     pub fn new(deflicker: Deflicker, mode: Mode) -> Self {
-        Self {
-            deflicker,
-            queue: VecDeque::new(),
-            format: None,
-            last_pts: None,
-            mode,
-            intake: Duration::ZERO,
-            has_warned: false,
-        }
-    }
-
-    pub fn set_format(&mut self, caps: &gst::Caps, info: &VideoInfo) -> Result<(), glib::BoolError> {
-        self.format = Some((info.clone(), Spares::new(caps, info)?));
-        Ok(())
+        Self { deflicker, queue: VecDeque::new(), last_pts: None, mode, intake: Duration::ZERO }
     }
 
     fn push(&mut self, input: Input) -> Result<(), gst::ErrorMessage> {
@@ -108,7 +82,7 @@ impl Stream {
         let report = self.deflicker.pull(&mut output.planes(), controls).map_err(core_error)?;
         let report = report.expect("the core holds the queue's frames");
         input.copy_alpha_to(&mut output)?;
-        let failure = self.deflicker.take_failure().filter(|_| !std::mem::replace(&mut self.has_warned, true));
+        let failure = self.deflicker.take_failure();
         let (stats, busy) = (*self.deflicker.stats(), self.intake + start.elapsed());
         Ok((output.into_buffer(), Outcome { report, stats, failure, busy, wanted: self.mode }))
     }
@@ -123,21 +97,18 @@ impl Stream {
 
 impl BlazeBvd {
     pub(super) fn handle_buffer(&self, buffer: gst::Buffer) -> Flow {
-        latency::update(&self.latency, self.obj().upcast_ref(), |latency| latency.observe(buffer.duration()));
-        let info = self.format()?.0.clone();
-        let input = Input::map(buffer, &info, self.is_reversed()).map_err(|error| self.fail(error))?;
+        let input = self.map_input(buffer, self.obj().segment().rate() < 0.0)?;
 
         // Key frames are unrelated pictures. The segment that said so has drained the queue.
         if (self.obj().segment().flags()).contains(gst::SegmentFlags::TRICKMODE_KEY_UNITS) {
-            let output = input.copy_to(self.output_buffer(&input)?);
+            let output = input.copy_to(self.output_buffer(input.buffer())?);
             return self.obj().src_pad().push(output.map_err(|error| self.fail(error))?);
         }
         if self.follows_a_jump(input.buffer())? {
             self.emit(Due::All)?;
             self.stream()?.reset();
         }
-        let held = input.held(self, &self.format()?.1);
-        let input = held.map_err(|error| self.fail(error))?;
+        let input = self.hold(input)?;
         let pushed = self.stream()?.push(input);
         pushed.map_err(|error| self.fail(error))?;
         self.emit(Due::Ready)
@@ -204,7 +175,7 @@ impl BlazeBvd {
     }
 
     fn correct(&self, input: Input) -> Result<gst::Buffer, FlowError> {
-        let buffer = self.output_buffer(&input)?;
+        let buffer = self.output_buffer(input.buffer())?;
         let controls = self.controls_at(input.buffer().pts());
         let pulled = self.stream()?.pull(&input, buffer, &controls);
         let (output, outcome) = pulled.map_err(|error| self.fail(error))?;
@@ -215,15 +186,13 @@ impl BlazeBvd {
     fn publish(&self, Outcome { report, stats, failure, busy, wanted }: Outcome, buffer: &gst::BufferRef) {
         let element = self.obj();
         let post = |structure| self.post_message(gst::message::Element::builder(structure).src(&*element).build());
-        self.properties.lock().stats = stats;
-        if let Some(error) = failure {
-            gst::element_imp_warning!(self, gst::LibraryError::Failed, ("Going on without a stage: {error}"));
-        }
-        if self.properties.lock().post_messages {
+        self.state.properties.lock().stats = stats;
+        self.warn_once("Going on without a stage:", failure);
+        if self.state.properties.lock().post_messages {
             post(messages::frame(&report, buffer, &element.segment()));
         }
         if element.is_qos() {
-            let latency = *self.latency.lock();
+            let latency = *self.state.latency.lock();
             let load = busy.div_duration_f64(latency.duration_of(1).into()) * element.segment().rate().abs();
             let change = {
                 let mut governor = self.governor.lock();
@@ -285,18 +254,10 @@ impl BlazeBvd {
     }
 
     fn follows_a_jump(&self, buffer: &gst::BufferRef) -> Result<bool, FlowError> {
-        let limit = self.latency.lock().duration_of(1).saturating_add(MAX_MISSING_TIME);
+        let limit = self.state.latency.lock().duration_of(1).saturating_add(MAX_MISSING_TIME);
         // Timestamps fall in reverse playback.
         let step = (self.stream()?.last_pts.zip(buffer.pts())).map(|(last, pts)| last.absdiff(pts));
         Ok(buffer.flags().contains(gst::BufferFlags::DISCONT) && step > Some(limit))
-    }
-
-    /// A buffer from the negotiated pool, with the timestamps, flags and metas of `input`.
-    fn output_buffer(&self, input: &Input) -> Result<gst::Buffer, FlowError> {
-        match self.parent_prepare_output_buffer(InputBuffer::Readable(input.buffer()))? {
-            PrepareOutputBufferSuccess::Buffer(buffer) => Ok(buffer),
-            PrepareOutputBufferSuccess::InputBuffer => unreachable!("the element is never in place"),
-        }
     }
 
     /// The controls for the frame at `pts`, following a controller if there is one.
@@ -309,23 +270,6 @@ impl BlazeBvd {
             let _ = element.sync_values(time);
         }
         let limit = if element.is_qos() { self.governor.lock().limit() } else { Mode::Full };
-        self.properties.lock().controls(limit)
-    }
-
-    fn is_reversed(&self) -> bool {
-        self.obj().segment().rate() < 0.0
-    }
-
-    fn stream(&self) -> Result<MappedMutexGuard<'_, Stream>, FlowError> {
-        MutexGuard::try_map(self.stream.lock(), Option::as_mut).map_err(|_| FlowError::Flushing)
-    }
-
-    fn format(&self) -> Result<MappedMutexGuard<'_, (VideoInfo, Spares)>, FlowError> {
-        MappedMutexGuard::try_map(self.stream()?, |stream| stream.format.as_mut()).map_err(|_| FlowError::NotNegotiated)
-    }
-
-    fn fail(&self, error: gst::ErrorMessage) -> FlowError {
-        self.post_error_message(error);
-        FlowError::Error
+        self.state.properties.lock().controls(limit)
     }
 }

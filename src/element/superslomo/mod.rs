@@ -11,12 +11,12 @@ use gst_video::{VideoInfo, subclass::prelude::*};
 use parking_lot::Mutex;
 
 use super::{
-    caps, frame,
-    imp::{CAT, core_error},
-    latency::Latency,
+    caps,
+    filter::{Filter, Flow, State},
+    frame,
     properties::Properties,
 };
-use crate::{Interpolator, Provider};
+use crate::Interpolator;
 use stream::Stream;
 use timeline::stretched;
 
@@ -32,13 +32,10 @@ glib::wrapper! {
         @extends gst_video::VideoFilter, gst_base::BaseTransform, gst::Element, gst::Object;
 }
 
-/// No lock is held while another is taken, or during a push or a bus message.
 pub struct Imp {
-    properties: Mutex<Properties>,
+    state: State<Stream>,
     /// As it was set, and as it was at the last start.
     slowdowns: Mutex<[f64; 2]>,
-    latency: Mutex<Latency>,
-    stream: Mutex<Option<Stream>>,
 }
 
 #[glib::object_subclass]
@@ -48,12 +45,7 @@ impl ObjectSubclass for Imp {
     type ParentType = gst_video::VideoFilter;
 
     fn new() -> Self {
-        Self {
-            properties: Mutex::default(),
-            slowdowns: [1.0; 2].into(),
-            latency: Mutex::default(),
-            stream: Mutex::default(),
-        }
+        Self { state: State::default(), slowdowns: [1.0; 2].into() }
     }
 }
 
@@ -75,14 +67,14 @@ impl ObjectImpl for Imp {
     fn set_property(&self, _id: usize, value: &glib::Value, spec: &glib::ParamSpec) {
         match spec.name() {
             "slowdown" => self.slowdowns.lock()[0] = value.get().expect("GObject has checked the type"),
-            name => self.properties.lock().set(name, value),
+            name => self.state.properties.lock().set(name, value),
         }
     }
 
     fn property(&self, _id: usize, spec: &glib::ParamSpec) -> glib::Value {
         match spec.name() {
             "slowdown" => self.slowdowns.lock()[0].to_value(),
-            name => self.properties.lock().get(name),
+            name => self.state.properties.lock().get(name),
         }
     }
 }
@@ -114,22 +106,16 @@ impl BaseTransformImpl for Imp {
     const TRANSFORM_IP_ON_PASSTHROUGH: bool = false;
 
     fn start(&self) -> Result<(), gst::ErrorMessage> {
-        let (settings, deadline) = {
-            let properties = self.properties.lock();
-            (properties.settings.clone(), properties.deadline)
-        };
-        let interpolator = Interpolator::new(&settings).map_err(core_error)?;
-        self.set_active_provider(interpolator.provider());
         self.slowdowns.lock().copy_within(..1, 1);
-        *self.stream.lock() = Some(Stream::new(interpolator));
-        *self.latency.lock() = Latency::new(1, deadline);
-        Ok(())
+        self.start_stream(|settings| {
+            let interpolator = Interpolator::new(settings)?;
+            let provider = interpolator.provider();
+            Ok((Stream::new(interpolator), provider, 1))
+        })
     }
 
     fn stop(&self) -> Result<(), gst::ErrorMessage> {
-        *self.stream.lock() = None;
-        self.set_active_provider(Provider::Auto);
-        Ok(())
+        self.stop_stream()
     }
 
     fn transform_caps(
@@ -157,9 +143,8 @@ impl BaseTransformImpl for Imp {
         self.parent_fixate_caps(direction, caps, other)
     }
 
-    fn submit_input_buffer(&self, is_discont: bool, buffer: gst::Buffer) -> Result<gst::FlowSuccess, gst::FlowError> {
-        let flow = self.parent_submit_input_buffer(is_discont, buffer)?;
-        self.take_queued_buffer().map_or(Ok(flow), |buffer| self.handle_buffer(buffer))
+    fn submit_input_buffer(&self, is_discont: bool, buffer: gst::Buffer) -> Flow {
+        self.submit(is_discont, buffer)?.map_or(Ok(gst::FlowSuccess::Ok), |buffer| self.handle_buffer(buffer))
     }
 
     fn sink_event(&self, event: gst::Event) -> bool {
@@ -186,7 +171,6 @@ impl BaseTransformImpl for Imp {
 
         let (element, out) = (self.obj(), |value| stretch(value, self.slowdown()));
         match (direction, query.view_mut()) {
-            (Src, Latency(query)) => return super::latency::answer(&self.latency, element.sink_pad(), query),
             (Src, Position(query)) => {
                 return element.sink_pad().peer_query(query).then(|| query.set(out(query.result()))).is_some();
             }
@@ -199,14 +183,10 @@ impl BaseTransformImpl for Imp {
                 query.set(seekable, out(start), out(end));
                 return is_answered;
             }
-            (Src, Scheduling(query)) => {
-                query.add_scheduling_modes([gst::PadMode::Push]);
-                return true;
-            }
             (Sink, Drain(_)) => _ = self.finish(),
             _ => {}
         }
-        BaseTransformImplExt::parent_query(self, direction, query)
+        self.answer(direction, query)
     }
 
     fn transform_meta<'a>(
@@ -228,26 +208,23 @@ impl VideoFilterImpl for Imp {
         _: &gst::Caps,
         output: &VideoInfo,
     ) -> Result<(), gst::LoggableError> {
-        let mut stream = self.stream.lock();
-        (stream.as_mut()).ok_or_else(|| gst::loggable_error!(CAT, "Caps before the element has started"))?.set_format(
-            caps,
-            info,
-            output.fps(),
-        )?;
-        drop(stream);
-        super::latency::update(&self.latency, self.obj().upcast_ref(), |latency| latency.set_rate(info.fps()));
+        self.set_input_format(caps, info)?;
+        self.stream().into_iter().for_each(|mut stream| stream.set_rate(output.fps()));
         Ok(())
+    }
+}
+
+impl Filter for Imp {
+    type Stream = Stream;
+
+    fn state(&self) -> &State<Stream> {
+        &self.state
     }
 }
 
 impl Imp {
     fn slowdown(&self) -> f64 {
         self.slowdowns.lock()[1]
-    }
-
-    fn set_active_provider(&self, provider: Provider) {
-        self.properties.lock().active_provider = provider;
-        self.obj().notify("active-provider");
     }
 }
 

@@ -1,36 +1,25 @@
 //! The flow of buffers and events through `superslomo`.
 
-use gst::{ClockTime, EventView, FlowError, FlowSuccess, glib, prelude::*, subclass::prelude::*};
-use gst_base::{
-    prelude::*,
-    subclass::base_transform::{InputBuffer, PrepareOutputBufferSuccess},
-    subclass::prelude::*,
-};
-use gst_video::VideoInfo;
-use parking_lot::{MappedMutexGuard, MutexGuard};
+use gst::{ClockTime, EventView, FlowSuccess, prelude::*, subclass::prelude::*};
+use gst_base::{prelude::*, subclass::prelude::*};
 
 use super::{
-    Imp, stretch,
+    Imp, USUAL_RATE, stretch,
     timeline::{Span, Tick, Timeline, stretched},
 };
 use crate::{
     Interpolator,
     element::{
-        frame::{Input, Output, Spares},
-        imp::core_error,
-        latency,
-        stream::MAX_MISSING_TIME,
+        filter::{Filter, Flow, MAX_MISSING_TIME, core_error},
+        frame::{Input, Output},
     },
 };
 
-type Flow = Result<FlowSuccess, FlowError>;
-
 pub struct Stream {
     interpolator: Interpolator,
-    /// The input's format, and the output's rate.
-    format: Option<(VideoInfo, Spares, gst::Fraction)>,
+    /// The output's.
+    rate: gst::Fraction,
     run: Option<Run>,
-    has_warned: bool,
 }
 
 /// Frames that follow one another without a break.
@@ -45,18 +34,12 @@ struct Run {
 
 impl Stream {
     pub fn new(interpolator: Interpolator) -> Self {
-        Self { interpolator, format: None, run: None, has_warned: false }
+        Self { interpolator, rate: USUAL_RATE.into(), run: None }
     }
 
-    pub fn set_format(
-        &mut self,
-        caps: &gst::Caps,
-        info: &VideoInfo,
-        rate: gst::Fraction,
-    ) -> Result<(), glib::BoolError> {
-        self.format = Some((info.clone(), Spares::new(caps, info)?, rate));
+    pub fn set_rate(&mut self, rate: gst::Fraction) {
+        self.rate = rate;
         self.run.iter_mut().for_each(|run| run.timeline.set_rate(rate));
-        Ok(())
     }
 
     fn reset(&mut self) {
@@ -67,11 +50,11 @@ impl Stream {
 
 impl Imp {
     pub(super) fn handle_buffer(&self, buffer: gst::Buffer) -> Flow {
-        latency::update(&self.latency, self.obj().upcast_ref(), |latency| latency.observe(buffer.duration()));
-        let usual = self.latency.lock().duration_of(1);
+        let usual = self.state.latency.lock().duration_of(1);
         let (pts, duration) = (buffer.pts(), buffer.duration().filter(|time| !time.is_zero()).unwrap_or(usual));
         let (segment, slowdown) = (self.obj().segment(), self.slowdown());
-        let (input, rate) = self.hold(buffer)?;
+        let input = self.hold(self.map_input(buffer, false)?)?;
+        let rate = self.stream()?.rate;
 
         let spans = self.stream()?.run.as_ref().map(|run| (run.span, run.timeline.span(pts, duration, run.span)));
         let follows = |(before, span): &(Span, Span)| {
@@ -154,10 +137,7 @@ impl Imp {
                 return Ok(FlowSuccess::Ok);
             };
             let bare = gst::Buffer::new();
-            let template = InputBuffer::Readable(if is_fresh { last.buffer() } else { &bare });
-            let PrepareOutputBufferSuccess::Buffer(mut buffer) = self.parent_prepare_output_buffer(template)? else {
-                unreachable!("the element is never in place")
-            };
+            let mut buffer = self.output_buffer(if is_fresh { last.buffer() } else { &bare })?;
             let fields = buffer.make_mut();
             fields.set_pts(pts);
             fields.set_dts(ClockTime::NONE);
@@ -172,36 +152,15 @@ impl Imp {
         }
     }
 
-    fn draw(&self, time: f32, nearer: &Input, buffer: gst::Buffer) -> Result<gst::Buffer, FlowError> {
+    fn draw(&self, time: f32, nearer: &Input, buffer: gst::Buffer) -> Flow<gst::Buffer> {
         let mut stream = self.stream()?;
         let drawn = Output::map(buffer, nearer.info()).and_then(|mut output| {
             stream.interpolator.draw(time, &mut output.planes()).map_err(core_error)?;
             nearer.copy_alpha_to(&mut output).map(|()| output.into_buffer())
         });
-        let failure = stream.interpolator.take_failure().filter(|_| !std::mem::replace(&mut stream.has_warned, true));
+        let failure = stream.interpolator.take_failure();
         drop(stream);
-        if let Some(error) = failure {
-            gst::element_imp_warning!(self, gst::LibraryError::Failed, ("Repeating frames where {error}"));
-        }
+        self.warn_once("Repeating frames where", failure);
         drawn.map_err(|error| self.fail(error))
-    }
-
-    /// `buffer`, or a copy if upstream needs it back. Also gives the output's rate.
-    fn hold(&self, buffer: gst::Buffer) -> Result<(Input, gst::Fraction), FlowError> {
-        let stream = self.stream()?;
-        let (info, spares, rate) = stream.format.as_ref().ok_or(FlowError::NotNegotiated)?;
-        let held =
-            Input::map(buffer, info, false).and_then(|input| input.held(self, spares)).map(|input| (input, *rate));
-        drop(stream);
-        held.map_err(|error| self.fail(error))
-    }
-
-    fn stream(&self) -> Result<MappedMutexGuard<'_, Stream>, FlowError> {
-        MutexGuard::try_map(self.stream.lock(), Option::as_mut).map_err(|_| FlowError::Flushing)
-    }
-
-    fn fail(&self, error: gst::ErrorMessage) -> FlowError {
-        self.post_error_message(error);
-        FlowError::Error
     }
 }
