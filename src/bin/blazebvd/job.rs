@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 use crate::{
     analysis::Analysis,
     graph::{self, SHORT_QUEUE},
-    input::Input,
+    input::{Input, check_size},
     output::{Output, Traits},
 };
 
@@ -84,9 +84,7 @@ impl Job {
         info: &VideoInfo,
         traits: Traits,
     ) -> Result<()> {
-        let most = gstblazebvd::MAX_SIDE as u32;
-        let (width, height) = (info.width(), info.height());
-        ensure!(width.max(height) <= most, "{width} x {height} is too large; scale it to {most} x {most} or less");
+        check_size(info.width(), info.height())?;
         let filters = self.filters.lock().take().context("there is one video stream")?;
         let scan = gst::Caps::builder("video/x-raw").field("interlace-mode", info.interlace_mode().to_str()).build();
         let takes_it = graph::pad(&filters[0], "sink").pad_template_caps().can_intersect(&scan);

@@ -8,6 +8,8 @@ use gst_video::{
     VideoInfo, VideoInterlaceMode,
 };
 
+use crate::input::check_size;
+
 pub const MAGIC: &[u8] = b"YUV4MPEG2 ";
 const LONGEST_LINE: u64 = 4096;
 
@@ -95,13 +97,14 @@ pub fn read_header(reader: &mut impl BufRead) -> Result<(Layout, VideoInfo)> {
     let line = read_line(reader)?;
     ensure!(line.as_bytes().starts_with(MAGIC), "it is not Y4M; make some with ffmpeg's -f yuv4mpegpipe");
     let field = |key: char| line.split_whitespace().skip(1).find_map(|field| field.strip_prefix(key));
-    let side = |key| field(key)?.parse().ok().filter(|side| (1..=gstblazebvd::MAX_SIDE as u32).contains(side));
+    let side = |key| field(key)?.parse().ok().filter(|&side| side > 0);
     let ratio = |key, usual| {
         let parts = field(key).and_then(|text| text.split_once(':'));
         let parts = parts.and_then(|(over, under)| over.parse().ok().zip(under.parse().ok()));
         gst::Fraction::from(parts.filter(|&(over, under): &(i32, i32)| over.min(under) > 0).unwrap_or(usual))
     };
-    let (width, height) = side('W').zip(side('H')).context("its size is not from 1 x 1 to 8192 x 8192")?;
+    let (width, height) = side('W').zip(side('H')).context("its header gives no size")?;
+    check_size(width, height)?;
     let fields: Vec<_> = line.split_whitespace().filter(|field| field.starts_with(['C', 'X'])).collect();
     let colour = field('C').unwrap_or("420");
     let layout = Layout::parse(colour, fields.join(" ")).with_context(|| format!("its colour {colour} is unknown"))?;

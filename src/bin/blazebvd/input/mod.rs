@@ -85,3 +85,10 @@ impl Input {
         }
     }
 }
+
+/// To be asked before any memory is set aside for a picture.
+pub fn check_size(width: u32, height: u32) -> Result<()> {
+    let most = gstblazebvd::MAX_SIDE as u32;
+    ensure!(width.max(height) <= most, "{width} x {height} is too large; scale it to {most} x {most} or less");
+    Ok(())
+}

@@ -13,7 +13,7 @@ use gst_video::{VideoFormat, VideoInfo};
 use image::{AnimationDecoder, ColorType, DynamicImage, ImageDecoder, ImageReader, codecs::gif::GifDecoder};
 
 use super::{
-    Origin, Source,
+    Origin, Source, check_size,
     feed::{Feed, Sender},
 };
 
@@ -26,12 +26,12 @@ fn decode(path: &Path) -> Result<(DynamicImage, Option<Vec<u8>>)> {
         let mut reader = ImageReader::open(path)?.with_guessed_format()?;
         reader.no_limits();
         let mut decoder = reader.into_decoder()?;
-        let ((width, height), most) = (decoder.dimensions(), gstblazebvd::MAX_SIDE as u32);
-        ensure!(width.max(height) <= most, "{width} x {height} is too large; scale it to {most} x {most} or less");
+        let (width, height) = decoder.dimensions();
+        check_size(width, height)?;
         let (orientation, profile) = (decoder.orientation()?, decoder.icc_profile()?);
         let mut image = DynamicImage::from_decoder(decoder)?;
         image.apply_orientation(orientation);
-        Ok((image, profile))
+        anyhow::Ok((image, profile))
     };
     read().with_context(|| path.display().to_string())
 }
