@@ -92,6 +92,13 @@ fn a_thumbnail_is_the_mean_of_each_area() {
     }
 }
 
+/// Keys' cubic convolution of `count` samples, with the edges repeated.
+fn cubic(place: f32, count: usize, sample: impl Fn(usize) -> f32) -> f32 {
+    let weight = |d: f32| if d < 1.0 { (1.25 * d - 2.25) * d * d + 1.0 } else { -0.75 * (d - 1.0) * (d - 2.0).powi(2) };
+    let taps = [-1.0, 0.0, 1.0, 2.0].map(|tap| place.floor() + tap);
+    taps.iter().map(|&at| weight((at - place).abs()) * sample((at as usize).min(count - 1))).sum()
+}
+
 #[test]
 fn a_blend_is_the_weighted_sum_of_the_warped_neighbours() {
     for size in [(90, 40), (900, 40)] {
@@ -100,8 +107,8 @@ fn a_blend_is_the_weighted_sum_of_the_warped_neighbours() {
         let maps = [0.013, -0.04, -0.027, 0.11, 0.5, 0.3, 0.0, 0.0, 0.0];
         let shifted = |frame: &Frame, flow: &[f32], (plane, x, y): (usize, usize, usize)| {
             let (width, height) = frame.format().size(plane);
-            let place = |at: usize, by: f32, size: usize| between(at as f32 + 0.5 + by * size as f32, size, size);
-            lerp(place(y, flow[1], height), |y| lerp(place(x, flow[0], width), |x| code(frame, plane, x, y)))
+            let (x, y) = (x as f32 + flow[0] * width as f32, y as f32 + flow[1] * height as f32);
+            cubic(y.clamp(0.0, (height - 1) as f32), height, |y| cubic(x, width, |x| code(frame, plane, x, y)))
         };
         at_each_level(|| {
             let (mut earlier, mut later) = <(Warpable, Warpable)>::default();

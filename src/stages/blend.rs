@@ -149,17 +149,33 @@ impl Padded {
         from_fn(|i| f32::from(codes[i]))
     }
 
+    /// The run that starts at `x` and `y`, by cubic interpolation. Linear would soften it.
     #[inline(always)]
     fn shifted<const RUN: usize>(&self, x: f32, y: f32) -> [f32; RUN] {
-        let (x, y) = (
-            (x + LONGEST_RUN as f32).clamp(0.0, (self.width + LONGEST_RUN) as f32),
-            y.clamp(0.0, (self.height - 1) as f32),
-        );
+        let x = (x + LONGEST_RUN as f32).clamp(1.0, (self.width + LONGEST_RUN) as f32);
+        let y = y.clamp(0.0, (self.height - 1) as f32);
         let (left, top) = (x as usize, y as usize);
-        let (bottom, across) = ((top + 1).min(self.height - 1), x - left as f32);
-        let upper = mix(&self.run(left, top), &self.run(left + 1, top), across);
-        mix(&upper, &mix(&self.run(left, bottom), &self.run(left + 1, bottom), across), y - top as f32)
+        let (across, down) = (cubic_weights(x - left as f32), cubic_weights(y - top as f32));
+        let mut sums = [0.0; RUN];
+        for (row, down) in (top..).zip(down) {
+            let row = row.saturating_sub(1).min(self.height - 1);
+            let taps: [[f32; RUN]; 4] = from_fn(|tap| self.run(left - 1 + tap, row));
+            for (i, sum) in sums.iter_mut().enumerate() {
+                *sum += down * (0..4).map(|tap| across[tap] * taps[tap][i]).sum::<f32>();
+            }
+        }
+        sums
     }
+}
+
+/// Of four samples, for a place `part` of the way from the second to the third. The models were trained with these.
+#[inline(always)]
+fn cubic_weights(part: f32) -> [f32; 4] {
+    const SHARPNESS: f32 = 0.75;
+    let rest = 1.0 - part;
+    let (first, last) = (-SHARPNESS * part * rest * rest, -SHARPNESS * part * part * rest);
+    let eased = part * part * (3.0 - 2.0 * part);
+    [first, 1.0 - eased - last, eased - first, last]
 }
 
 #[inline(always)]
