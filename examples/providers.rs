@@ -1,5 +1,5 @@
 //! Runs the core on the CPU and on CUDA, compares the pictures and times both. It needs no GStreamer:
-//! `cargo run --release --no-default-features --example providers`.
+//! `cargo run --release --no-default-features --example providers [MODEL_FOLDER]`.
 
 #[path = "../tests/common/mod.rs"]
 mod common;
@@ -15,7 +15,8 @@ const FRAMES: usize = 100;
 const MOST_RMS_DIFFERENCE: f32 = 0.5;
 
 fn run(provider: Provider, given: &[Frame]) -> Result<Vec<Frame>> {
-    let mut deflicker = Deflicker::new(&Settings { provider, ..Settings::default() })?;
+    let model_dir = std::env::args_os().nth(1).map(Into::into);
+    let mut deflicker = Deflicker::new(&Settings { provider, model_dir, ..Settings::default() })?;
     let (mut arriving, mut output) = (given.iter().cloned(), given.to_vec());
     let start = Instant::now();
     for frame in &mut output {
