@@ -119,7 +119,7 @@ fn latency(rig: &Rig) -> (bool, u64, Option<ClockTime>) {
 
 #[test]
 fn latency_covers_the_lookahead_and_live_processing() {
-    for (live, expected) in [(false, 10 + 320), (true, 10 + 320 + 100)] {
+    for (live, expected) in [(false, 10 + 320), (true, 10 + 320 + 200)] {
         let rig = Rig::idle("mode=fast", live);
         rig.start(&small());
         assert_eq!(latency(&rig), (live, expected, None));
