@@ -145,37 +145,45 @@ impl Padded {
     /// `x` counts the padding.
     #[inline(always)]
     fn run<const RUN: usize>(&self, x: usize, y: usize) -> [f32; RUN] {
-        let codes = &self.codes[y * self.stride + x..][..RUN];
-        from_fn(|i| f32::from(codes[i]))
+        // `from_fn` would not be inlined, and so not vectorised.
+        let mut run = [0.0; RUN];
+        for (value, &code) in run.iter_mut().zip(&self.codes[y * self.stride + x..][..RUN]) {
+            *value = f32::from(code);
+        }
+        run
     }
 
     /// The run that starts at `x` and `y`, by cubic interpolation. Linear would soften it.
     #[inline(always)]
     fn shifted<const RUN: usize>(&self, x: f32, y: f32) -> [f32; RUN] {
-        let x = (x + LONGEST_RUN as f32).clamp(1.0, (self.width + LONGEST_RUN) as f32);
-        let y = y.clamp(0.0, (self.height - 1) as f32);
-        let (left, top) = (x as usize, y as usize);
-        let (across, down) = (cubic_weights(x - left as f32), cubic_weights(y - top as f32));
+        let (left, across) = cubic_taps(x + LONGEST_RUN as f32, 1.0, (self.width + LONGEST_RUN) as u16);
+        let (top, down) = cubic_taps(y, 0.0, self.height as u16 - 1);
         let mut sums = [0.0; RUN];
         for (row, down) in (top..).zip(down) {
             let row = row.saturating_sub(1).min(self.height - 1);
-            let taps: [[f32; RUN]; 4] = from_fn(|tap| self.run(left - 1 + tap, row));
+            let codes = &self.codes[row * self.stride + left - 1..][..RUN + 3];
             for (i, sum) in sums.iter_mut().enumerate() {
-                *sum += down * (0..4).map(|tap| across[tap] * taps[tap][i]).sum::<f32>();
+                let tap = |tap: usize| across[tap] * f32::from(codes[i + tap]);
+                *sum += down * ((tap(0) + tap(1)) + (tap(2) + tap(3)));
             }
         }
         sums
     }
 }
 
-/// Of four samples, for a place `part` of the way from the second to the third. The models were trained with these.
+/// The sample before `place`, and the weights of the four around it. The models were trained with these.
 #[inline(always)]
-fn cubic_weights(part: f32) -> [f32; 4] {
-    const SHARPNESS: f32 = 0.75;
-    let rest = 1.0 - part;
-    let (first, last) = (-SHARPNESS * part * rest * rest, -SHARPNESS * part * part * rest);
-    let eased = part * part * (3.0 - 2.0 * part);
-    [first, 1.0 - eased - last, eased - first, last]
+fn cubic_taps(place: f32, first: f32, last: u16) -> (usize, [f32; 4]) {
+    /// For each power of the distance from that sample, the highest first.
+    const KEYS: [[f32; 4]; 4] =
+        [[-0.75, 1.25, -1.25, 0.75], [1.5, -2.25, 1.5, -0.75], [-0.75, 0.0, 0.75, 0.0], [0.0, 1.0, 0.0, 0.0]];
+    let place = place.max(first).min(f32::from(last));
+    let before = place as u16;
+    let (part, mut weights) = (place - f32::from(before), KEYS[0]);
+    for terms in &KEYS[1..] {
+        weights.iter_mut().zip(terms).for_each(|(weight, term)| *weight = *weight * part + term);
+    }
+    (usize::from(before), weights)
 }
 
 #[inline(always)]
