@@ -128,3 +128,24 @@ fn a_blend_is_the_weighted_sum_of_the_warped_neighbours() {
         });
     }
 }
+
+#[test]
+fn a_blend_draws_a_thin_passer_and_keeps_out_of_a_bar() {
+    let with_line_at = |line: usize| {
+        let mut frame = Frame::new(Format::i420(128, 8)).unwrap();
+        let luma = &mut frame.planes_mut()[0];
+        for (x, code) in (0..luma.stride).cycle().zip(luma.data.iter_mut()) {
+            *code = if x >= 96 { 16 } else { 100 + 100 * u8::from(x == line) };
+        }
+        frame
+    };
+    let (before, mut neighbours) = (with_line_at(20), <[Warpable; 2]>::default());
+    neighbours[0].load(&before.view());
+    neighbours[1].load(&with_line_at(52).view());
+    let maps = ArrayD::from_shape_fn(blend::MAPS.1, |at| [-0.125, 0.0, 0.125, 0.0, 0.5, 0.5, 0.0, 0.0, 0.0][at[0]]);
+    let found = Frame::drawn(&before.view(), None, |canvas| {
+        blend::blend(&before.view(), neighbours.each_ref(), &maps, 1.0, Guard::Runs, canvas)
+    });
+    let found = found.unwrap();
+    assert_eq!([20, 36, 52, 96, 110].map(|x| code(&found, 0, x, 4)), [100.0, 200.0, 100.0, 16.0, 16.0]);
+}

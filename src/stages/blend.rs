@@ -32,7 +32,8 @@ type Recipe = [f32; 7];
 #[derive(Clone, Copy, PartialEq)]
 pub enum Guard {
     Samples,
-    /// For a picture that is itself one of the neighbours, since single samples of the two agree by chance.
+    /// For a picture that is itself one of the neighbours, since single samples of the two agree by chance. Where
+    /// whole runs do, a change still stands if both warped neighbours show it: something thin is passing.
     Runs,
 }
 
@@ -104,12 +105,15 @@ impl Component<'_> {
                 later = after.shifted(x as f32 + middle[2], y as f32 + middle[3]);
             }
             let apart = (0..RUN).map(|i| (was[i] - will_be[i]).abs() as u32).max().unwrap_or(0);
-            let least = if self.guard == Guard::Runs { apart as f32 } else { 0.0 };
             for (i, code) in codes.iter_mut().enumerate() {
                 let (own, part) = (f32::from(*code), (i as f32 + 0.5) / RUN as f32);
                 let by = |map: usize| left[map] + part * (right[map] - left[map]);
                 let change = by(4) * (earlier[i] - own) + by(5) * (later[i] - own) + by(6);
-                let most = MOST_OVERSHOOT * (was[i] - own).abs().max((will_be[i] - own).abs()).max(least);
+                let seen = match self.guard {
+                    Guard::Samples => (was[i] - own).abs().max((will_be[i] - own).abs()),
+                    Guard::Runs => (earlier[i] - own).abs().min((later[i] - own).abs()).max(apart as f32),
+                };
+                let most = MOST_OVERSHOOT * seen;
                 let blended = (own + change.max(-most).min(most)).max(low.min(own)).min(high.max(own));
                 *code = round(blended);
             }
