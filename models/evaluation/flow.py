@@ -10,9 +10,7 @@ import numpy as np
 
 from training.core import ROOT, THUMBNAIL
 from training.footage import read_clips
-from training.motion import moved_pair
-
-from .metrics import dis_flow
+from training.motion import dis_flow, moved_pair
 
 CELL, PAIRS = 4, 300
 Case = tuple[np.ndarray, np.ndarray]

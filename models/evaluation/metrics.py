@@ -5,6 +5,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from training.motion import dis_flow
+
 Frames = list[np.ndarray]
 
 PSNR_CAP = 60.0
@@ -32,11 +34,6 @@ def ssim(frames: Frames, truth: Frames) -> float:
         luminance = (2 * both + 0.01**2) / (each + 0.01**2)
         scores.append((luminance * (2 * (cross - both) + 0.03**2) / (power - each + 0.03**2)).mean())
     return float(np.mean(scores))
-
-
-def dis_flow(source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """[H, W, 2] between two 8-bit grey pictures, from OpenCV's DIS at its best preset."""
-    return cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM).calc(source, target, np.empty(0))
 
 
 def warp(image: np.ndarray, places: np.ndarray) -> np.ndarray:

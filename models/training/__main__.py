@@ -1,6 +1,7 @@
 """Trains the models on a folder of clips without flicker, and exports them."""
 
 import argparse
+import time
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ import torch
 from . import train_fusion, train_gfrm, train_interpolation, train_raft, train_tcm
 from .core import ROOT
 from .export import export
-from .footage import read_clips
+from .loop import Job
 
 STAGES = {
     "raft": (train_raft.train, 0.1),
@@ -36,10 +37,10 @@ def main() -> None:
     torch.set_flush_denormal(True)
     args.work.mkdir(parents=True, exist_ok=True)
     chosen = {name: stage for name, stage in STAGES.items() if name in args.stages}
-    clips, rng = read_clips(args.clips) if chosen else [], np.random.default_rng(args.seed)
-    for train, share in chosen.values():
-        minutes = args.minutes * share / sum(share for _, share in chosen.values())
-        train(clips, rng, args.work, minutes, torch.device(args.device))
+    rng = np.random.default_rng(args.seed)
+    for name, (train, share) in chosen.items():
+        seconds = 60 * args.minutes * share / sum(share for _, share in chosen.values())
+        train(Job(name, args.clips, args.work, rng, torch.device(args.device), time.monotonic() + seconds))
     export(args.work, args.out)
 
 

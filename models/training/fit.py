@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .layers import blur
+from .layers import blur, warp
 
 ROWS, COLUMNS, KNOTS = 24, 40, 9
 CELLS = ROWS * COLUMNS
@@ -60,17 +60,16 @@ class Fitted(NamedTuple):
 
 def inverse(matrix: Tensor) -> Tensor:
     """Of a symmetric matrix with a unit diagonal and no eigenvalue below LEAST_RIDGE."""
-    if not torch.onnx.is_in_onnx_export():
-        return torch.linalg.inv(matrix)
     # ONNX has no solver. Newton-Schulz steps, each scaled to lift the least eigenvalue almost fourfold.
-    size = int(matrix.shape[1])
-    identity = torch.eye(size)
-    guess, least = identity / size, LEAST_RIDGE / size
+    size, exporting = int(matrix.shape[1]), torch.onnx.is_in_onnx_export()
+    fixed, multiply = (matrix[0], torch.addmm) if exporting else (matrix.detach(), torch.baddbmm)
+    guess, least = (torch.eye(size, device=matrix.device) / size).expand_as(fixed), LEAST_RIDGE / size
     while least < 1 - 1e-5:
         scale = min(2 / (1 + least), 1.9)
-        guess = torch.addmm(guess, guess @ matrix[0], guess, beta=2 * scale, alpha=-scale * scale)
+        guess = multiply(guess, guess @ fixed, guess, beta=2 * scale, alpha=-scale * scale)
         least = scale * least * (2 - scale * least)
-    return guess[None]
+    # The last term is zero, but has the inverse's gradient.
+    return guess[None] if exporting else guess - guess @ (matrix - fixed) @ guess
 
 
 def solve(gram: Tensor, ridges: Tensor) -> Tensor:
@@ -94,8 +93,11 @@ class Fit(nn.Module):
         self.colour = nn.Buffer(torch.block_diag(LEVELS, torch.ones(KNOTS), torch.ones(KNOTS)), persistent=False)
         self.chroma = nn.Buffer(self.colour * torch.tensor([[0], [1], [1]]), persistent=False)
 
-    def forward(self, terms: Tensor, wanted: Tensor, weight: Tensor, ridges: Tensor) -> Fitted:
-        """Fits `wanted` [N, 3, CELLS] with `weight` [N, 1, CELLS] and `ridges` [N, TONES + FIELDS]."""
+    def forward(self, terms: Tensor, wanted: Tensor, weight: Tensor, ridges: Tensor, tints: Tensor) -> Fitted:
+        """Fits `wanted` [N, 3, CELLS] with `weight` [N, 1, CELLS] and `ridges` [N, TONES + FIELDS].
+
+        `tints`, shaped like `ridges`, is the share of each change of chroma that is made.
+        """
         luma, chroma = (self.colour @ terms).split([1, 2], 1)
         design = torch.cat([self.tones @ terms, luma * self.fields], 1)
         weighted = (design * (weight / (weight.sum(2, keepdim=True) + 1e-4))).transpose(1, 2)
@@ -105,7 +107,7 @@ class Fit(nn.Module):
         # A change of light scales chroma as it does luma. Only the rest is fitted.
         gain = for_luma[:, :, :1]
         for_chroma = (wanted[:, 1:] - (gain + for_luma[:, :, TONES:] @ self.fields) * chroma) @ weighted @ solver
-        tones, fields = torch.cat([for_luma, for_chroma], 1).split([TONES, FIELDS], 2)
+        tones, fields = torch.cat([for_luma, for_chroma * tints[:, None]], 1).split([TONES, FIELDS], 2)
         return Fitted(tones @ self.tones + gain * self.chroma, fields)
 
     def refine(self, fitted: Fitted, terms: Tensor, wanted: Tensor, weight: Tensor, gates: Tensor) -> Fitted:
@@ -115,11 +117,17 @@ class Fit(nn.Module):
         sums, totals = blur(parts.view(-1, 4 * KNOTS, ROWS, COLUMNS), 3).reshape(-1, 4, KNOTS, CELLS).split([3, 1], 1)
         return fitted._replace(fine=sums * (1 / (totals + 0.01)) * gates[:, :, None])
 
-    def change(self, fitted: Fitted, terms: Tensor) -> Tensor:
-        """[N, 3, CELLS]: what `fitted` does to cells or pixels that have these `terms`."""
-        fields = fitted.fields @ self.fields
+    def change(self, fitted: Fitted, terms: Tensor, place: Tensor | None = None) -> Tensor:
+        """[N, 3, CELLS]: what `fitted` does to cells with these `terms`, or to pixels at `place` [N, 2] in them."""
+
+        def at_place(cells: Tensor) -> Tensor:
+            if place is None:
+                return cells
+            return warp(cells.reshape(len(cells), -1, ROWS, COLUMNS), place[:, :, None, None]).view_as(cells)
+
+        fields = at_place(fitted.fields @ (self.fields if place is None else self.sharp_fields))
         change = fitted.tones @ terms + fields * (self.colour[:1] @ terms) + fields[:, :1] * (self.chroma @ terms)
-        return change if fitted.fine is None else change + (fitted.fine * terms[:, None, :KNOTS]).sum(2)
+        return change if fitted.fine is None else change + (at_place(fitted.fine) * terms[:, None, :KNOTS]).sum(2)
 
     def grid(self, fitted: Fitted) -> Tensor:
         """[N, 3, 3, KNOTS, ROWS, COLUMNS]: `fitted` as the core's correction."""

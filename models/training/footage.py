@@ -1,5 +1,7 @@
 """Clean footage: long shots made by a virtual camera over short clips, and the edits that must survive."""
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -14,13 +16,15 @@ CLIP_FRAMES = 300
 VIDEO_SUFFIXES = {".mp4", ".mkv", ".mov", ".webm", ".avi", ".y4m"}
 
 
-def read_clip(path: Path) -> np.ndarray:
-    """The start of a video as 8-bit RGB frames, CLIP_HEIGHT lines high."""
+def read_clip(path: Path, height: int = CLIP_HEIGHT) -> np.ndarray:
+    """The start of a video as 8-bit RGB frames."""
     capture = cv2.VideoCapture(str(path))
     frames: list[np.ndarray] = []
     while len(frames) < CLIP_FRAMES and (frame := capture.read()[1]) is not None:
-        width = round(frame.shape[1] * CLIP_HEIGHT / frame.shape[0])
-        small = cv2.resize(frame, (width, CLIP_HEIGHT), interpolation=cv2.INTER_AREA)
+        width = round(frame.shape[1] * height / frame.shape[0])
+        small = cv2.resize(
+            frame, (width, height), interpolation=cv2.INTER_AREA if len(frame) > height else cv2.INTER_CUBIC
+        )
         frames.append(cv2.cvtColor(small, cv2.COLOR_BGR2RGB))
     if len(frames) < 8:
         raise SystemExit(f"{path}: fewer than 8 frames could be decoded; remove it from the folder")
@@ -34,8 +38,13 @@ def find_clips(folder: Path) -> list[Path]:
     return paths
 
 
-def read_clips(folder: Path) -> list[np.ndarray]:
-    return [read_clip(path) for path in find_clips(folder)]
+def read_clips(folder: Path, height: int = CLIP_HEIGHT) -> list[np.ndarray]:
+    with ThreadPoolExecutor() as threads:
+        return list(threads.map(partial(read_clip, height=height), find_clips(folder)))
+
+
+def luma_of(frames: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(frames.reshape(-1, *frames.shape[-2:]), cv2.COLOR_RGB2GRAY).reshape(frames.shape[:-1])
 
 
 def log_uniform(rng: Generator, low: float, high: float) -> float:
@@ -93,7 +102,7 @@ def shot(clips: list[np.ndarray], rng: Generator, count: int, size: Size, steady
     for t in range(count):
         left, top = (1 - zoom[t]) * (place[:, t] + 1) / 2 * (width, height)
         view = np.array([[zoom[t] * width / canvas[0], 0, left], [0, zoom[t] * height / canvas[1], top]])
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        flags = cv2.WARP_INVERSE_MAP | (cv2.INTER_CUBIC if canvas == size else cv2.INTER_LINEAR)
         drawn = cv2.warpAffine(clip[times[t]], view, canvas, flags=flags, borderMode=cv2.BORDER_REFLECT)
         frames[t] = cv2.resize(drawn, size, interpolation=cv2.INTER_AREA)
     return grade(frames[:, :, ::-1].copy() if rng.random() < 0.5 else frames, rng)

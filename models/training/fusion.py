@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from .layers import (
     blur,
+    centres,
     conv,
     enlarge,
     gradients,
@@ -55,9 +56,30 @@ def shares_in_time(
     return earlier / (earlier + later + 1e-9)
 
 
-def units(flows: Tensor) -> Tensor:
+def in_sides(flows: Tensor) -> Tensor:
     """Turns two flows from pixels into widths and heights."""
-    return torch.tensor([1 / SIZE[0], 1 / SIZE[1]] * 2, device=flows.device)[:, None, None]
+    return flows * centres(flows)[1].repeat(1, 2, 1, 1) / (2 * CELL)
+
+
+def in_view(flows: Tensor) -> Tensor:
+    """[N, 2, H, W]: whether each of two flows, in pixels, stays within the picture."""
+    return torch.cat([inside(flows[:, :2] / CELL), inside(flows[:, 2:] / CELL)], 1)
+
+
+def in_both_views(flows: Tensor) -> Tensor:
+    first, second = in_view(flows).split(1, 1)
+    return first * second
+
+
+def warped(pictures: Tensor, flows: Tensor, cell: int = CELL) -> tuple[Tensor, Tensor]:
+    """The two halves of the channels of `pictures`, each along its flow. `flows` are in pixels, for each `cell`."""
+    before, after = pictures.split(int(pictures.shape[1]) // 2, 1)
+    to_before, to_after = enlarge(flows, cell).split(2, 1)
+    return warp(before, to_before), warp(after, to_after)
+
+
+def log_size(differences: Tensor) -> Tensor:
+    return (differences + 2e-3).log() / 2 + 2
 
 
 class Alignment(nn.Module):
@@ -71,12 +93,10 @@ class Alignment(nn.Module):
     def forward(
         self, hidden: Tensor, flows: Tensor, textures: Tensor, mask: Tensor, time: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """`flows` [N, 4, H, W] are in pixels. `textures` has the pictures before, now and after."""
+        """`flows` [N, 4, H, W] are in pixels. `textures` has the pictures before, after and now."""
         with torch.no_grad():
-            before, now, after = textures.split(1, 1)
-            to_before, to_after = enlarge(flows, CELL).split(2, 1)
-            before, after = warp(before, to_before), warp(after, to_after)
-            apart, mismatch = moments(before, after, inside(flows[:, :2] / CELL) * inside(flows[:, 2:] / CELL))
+            (before, after), now = warped(textures[:, :2], flows), textures[:, 2:]
+            apart, mismatch = moments(before, after, in_both_views(flows))
             astray, misfit = moments(now, (before + after) / 2, 1 - mask)
             spreads = torch.cat([lucas_kanade(apart, 0.1), lucas_kanade(blur(apart, 3), 0.03)], 1)
             shifts = torch.cat(
@@ -118,7 +138,7 @@ class Fusion(nn.Module):
         flows = intermediate_flows(back, forth, time)
 
         mask = shrink(clipped, CELL)
-        lumas = torch.cat([before[:, :1], current[:, :1], after[:, :1]], 1)
+        lumas = torch.cat([before[:, :1], after[:, :1], current[:, :1]], 1)
         facts = [
             backward[:, 5:7],
             forward[:, 5:7],
@@ -132,18 +152,16 @@ class Fusion(nn.Module):
             hidden, flows = align(hidden, flows, textures, mask, time)
 
         with torch.no_grad():
-            to_before, to_after = enlarge(flows, CELL).split(2, 1)
-            before, after = warp(before, to_before), warp(after, to_after)
+            before, after = warped(torch.cat([before, after], 1), flows)
             lumas = torch.cat([before[:, :1], after[:, :1], current[:, :1]], 1)
             details = lumas - enlarge(shrink(lumas, CELL), CELL)
-            contrasts = shrink(torch.cat([details, details - details[:, [2, 0, 1]]], 1).abs(), CELL)
+            contrasts = shrink(torch.cat([details, details - details.roll(1, 1)], 1).abs(), CELL)
             gaps = shrink(torch.cat([before - current, after - current], 1), CELL)
             to_earlier, to_later = gaps.split(3, 1)
             apart = to_earlier - to_later
-            in_view = torch.cat([inside(flows[:, :2] / CELL), inside(flows[:, 2:] / CELL)], 1)
             speed = F.softsign((flows[:, :2] - flows[:, 2:]).abs() / 8)
             differences = F.softsign(20 * torch.cat([gaps, apart, widen(apart[:, :1]), widen(to_earlier[:, :1])], 1))
-            seen = [(contrasts + 2e-3).log() / 2 + 2, differences, in_view, speed, mask, 2 * shrink(current, CELL)]
+            seen = [log_size(contrasts), differences, in_view(flows), speed, mask, 2 * shrink(current, CELL)]
         fine = self.fine(torch.cat([hidden, *seen], 1))
         visibility, alpha, level, *shares = self.last(fine + enlarge(self.coarse(fine), 4)).split(1, 1)
 
@@ -156,5 +174,5 @@ class Fusion(nn.Module):
         near, middle, wide = (share.sigmoid() for share in shares)
         smooth = near * gap + (1 - near) * (middle * blur(gap, 3) + (1 - middle) * wide * widen(gap))
         return torch.cat(
-            [flows * units(flows), alpha * earlier, alpha * (1 - earlier), alpha * level + (1 - alpha) * smooth], 1
+            [in_sides(flows), alpha * earlier, alpha * (1 - earlier), alpha * level + (1 - alpha) * smooth], 1
         )

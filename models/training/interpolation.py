@@ -4,26 +4,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .fusion import intermediate_flows, moments, shares_in_time, units
-from .layers import blur, conv, enlarge, head, inside, local_contrast, lucas_kanade, shrink, warp
+from .fusion import in_both_views, in_sides, in_view, intermediate_flows, log_size, moments, shares_in_time, warped
+from .layers import blur, conv, enlarge, head, local_contrast, lucas_kanade, shrink, warp
 from .raft import CELL
 
-HIDDEN = 24
-
-
-def warped(pictures: Tensor, flows: Tensor, cell: int) -> tuple[Tensor, Tensor]:
-    """The two halves of the channels of `pictures`, each along its flow. `flows` are in pixels, for each `cell`."""
-    before, after = pictures.split(int(pictures.shape[1]) // 2, 1)
-    to_before, to_after = enlarge(flows, cell).split(2, 1)
-    return warp(before, to_before), warp(after, to_after)
-
-
-def in_view(flows: Tensor) -> Tensor:
-    return torch.cat([inside(flows[:, :2] / CELL), inside(flows[:, 2:] / CELL)], 1)
-
-
-def size(differences: Tensor) -> Tensor:
-    return (differences + 2e-3).log() / 2 + 2
+HIDDEN = 32
+SCALES = (2, 1, 1)
+"""How many times smaller than the pictures each alignment sees them."""
 
 
 class Context(nn.Module):
@@ -53,7 +40,7 @@ class Choice(nn.Module):
 
     def forward(self, lumas: Tensor, links: Tensor, time: Tensor) -> tuple[Tensor, Tensor]:
         with torch.no_grad():
-            backward, forward = (enlarge(link[:, [0, 1, 6]], 2) for link in links.unbind(1))
+            backward, forward = (enlarge(torch.cat([link[:, :2], link[:, 6:7]], 1), 2) for link in links.unbind(1))
             back, forth = 2 * CELL * backward[:, :2], 2 * CELL * forward[:, :2]
             even = intermediate_flows(back, forth, time)
             forth = warp(forth, -time * warp(forth, even[:, :2] / CELL) / CELL)
@@ -65,8 +52,8 @@ class Choice(nn.Module):
                 before, after = warped(small, flows / 2, CELL // 2)
                 miss = shrink((before - after).abs(), CELL // 2)
                 apart = F.softsign((flows - even).abs().sum(1, keepdim=True) / 4)
-                seen += [size(miss), size(blur(miss, 3)), apart, in_view(flows)]
-            seen.append(size(shrink((small[:, :1] - blur(small[:, :1], 3)).abs(), CELL // 2)))
+                seen += [log_size(miss), log_size(blur(miss, 3)), apart, in_view(flows)]
+            seen.append(log_size(shrink((small[:, :1] - blur(small[:, :1], 3)).abs(), CELL // 2)))
         hidden, logits = self.context(seen)
         return hidden, (torch.stack(offers, 1) * (3 * logits).softmax(1)[:, :, None]).sum(1)
 
@@ -85,7 +72,7 @@ class Alignment(nn.Module):
         cell = CELL // self.scale
         with torch.no_grad():
             before, after = warped(textures, flows / self.scale, cell)
-            apart, mismatch = moments(before, after, inside(flows[:, :2] / CELL) * inside(flows[:, 2:] / CELL), cell)
+            apart, mismatch = moments(before, after, in_both_views(flows), cell)
             near, wide = lucas_kanade(apart, 0.1), lucas_kanade(blur(apart, 3), 0.03)
             motion = flows[:, 2:] - flows[:, :2]
             roughness = blur(motion, 3) - motion
@@ -100,7 +87,7 @@ class Interpolation(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.choice = Choice()
-        self.alignments = nn.ModuleList([Alignment(2), Alignment(1), Alignment(1)])
+        self.alignments = nn.ModuleList([Alignment(scale) for scale in SCALES])
         self.last = Context(HIDDEN + 11, 5)
 
     def forward(self, before: Tensor, after: Tensor, links: Tensor, time: Tensor) -> Tensor:
@@ -108,17 +95,17 @@ class Interpolation(nn.Module):
         lumas, time = torch.cat([before, after], 1), time[:, :, None, None]
         hidden, flows = self.choice(lumas, links, time)
         textures = {1: local_contrast(lumas), 2: local_contrast(shrink(lumas, 2))}
-        for align in self.alignments:
-            hidden, flows = align(hidden, flows, textures[align.scale], time)
+        for align, scale in zip(self.alignments, SCALES, strict=True):
+            hidden, flows = align(hidden, flows, textures[scale], time)
 
         with torch.no_grad():
-            before, after = warped(lumas, flows, CELL)
+            before, after = warped(lumas, flows)
             misses = shrink(torch.cat([before - after, lumas[:, :1] - lumas[:, 1:]], 1).abs(), CELL)
             motion = flows[:, 2:] - flows[:, :2]
             shape = F.softsign(torch.cat([motion / 8, (blur(motion, 5) - motion) / 2], 1))
             levels = shrink(torch.cat([before, after], 1), CELL)
-            seen = [size(misses), in_view(flows), shape, 2 * levels, 0 * levels[:, :1] + time]
+            seen = [log_size(misses), in_view(flows), shape, 2 * levels, 0 * levels[:, :1] + time]
         visibility, correction = self.last([hidden, *seen])[1].split([1, 4], 1)
         earlier = shares_in_time(2 * visibility, time)
         flows = flows + 8 * time * (1 - time) * correction
-        return torch.cat([flows * units(flows), earlier, 1 - earlier, 0 * flows[:, :3]], 1)
+        return torch.cat([in_sides(flows), earlier, 1 - earlier, 0 * flows[:, :3]], 1)

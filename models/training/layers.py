@@ -1,4 +1,4 @@
-"""Building blocks of all four graphs. Each exports to operators that have CUDA kernels at opset 17."""
+"""Building blocks of all the graphs. Each exports to operators that have CUDA kernels at opset 17."""
 
 import torch
 import torch.nn.functional as F
@@ -31,7 +31,7 @@ def enlarge(image: Tensor, factor: int) -> Tensor:
 def blur(image: Tensor, side: int) -> Tensor:
     """The mean over a square, with the edges repeated."""
     edged = F.pad(image, [side // 2] * 4, mode="replicate")
-    if torch.onnx.is_in_onnx_export():
+    if image.is_cuda or torch.onnx.is_in_onnx_export():
         return F.avg_pool2d(edged, side, 1)
     # The same mean: each runtime is several times faster with its own form.
     box = torch.full((image.shape[1], 1, side, side), 1 / side**2, device=image.device)
@@ -50,6 +50,11 @@ def centres(like: Tensor) -> tuple[Tensor, Tensor]:
 def sample(image: Tensor, at: Tensor) -> Tensor:
     """`image` at the places `at`, with zeros around it."""
     return F.grid_sample(image, at.permute(0, 2, 3, 1), align_corners=False)
+
+
+def sample_sharply(image: Tensor, at: Tensor) -> Tensor:
+    """As the core reads pictures: by cubic interpolation, with the edges repeated."""
+    return F.grid_sample(image, at.permute(0, 2, 3, 1), "bicubic", "border", align_corners=False)
 
 
 def warp(image: Tensor, flow: Tensor) -> Tensor:

@@ -1,18 +1,29 @@
 """The optimisation loop, run against the clock so that one budget suits any machine."""
 
 import time
-from collections import defaultdict
 from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
-import numpy as np
 import torch
+from numpy.random import Generator
 from torch import Tensor, nn
 
-Step = Callable[[], tuple[Tensor, dict[str, float]]]
-"""Draws a batch; gives its loss and some figures to print."""
+from .optimiser import Optimiser
+from .pool import Batch, Maker, Pool
+from .replay import recorded
 
-REPORT_SECONDS = 60
+Model = TypeVar("Model", bound=nn.Module)
+Result = TypeVar("Result")
+Figures = dict[str, Tensor]
+Step = Callable[[], tuple[Tensor, Figures]]
+"""Draws a batch; gives its loss and some figures to print. It is `recorded`."""
+
+REPORT_SECONDS = 30
+GPU_FACTOR = 16
+"""Batches and pools are so many times larger on a GPU."""
 
 
 def restore(model: nn.Module, checkpoint: Path) -> None:
@@ -21,29 +32,63 @@ def restore(model: nn.Module, checkpoint: Path) -> None:
     model.load_state_dict(torch.load(checkpoint, map_location="cpu"))
 
 
-def optimise(model: nn.Module, step: Step, checkpoint: Path, minutes: float, rate: float) -> None:
-    """Trains for `minutes`, going on from `checkpoint` if it exists, and saves there every minute."""
-    if checkpoint.exists():
-        restore(model, checkpoint)
-    optimiser = torch.optim.AdamW(model.parameters(), betas=(0.9, 0.98), weight_decay=0.02, fused=True)
-    figures: dict[str, list[float]] = defaultdict(list)
-    start = reported = time.monotonic()
-    steps, progress = 0, 0.0
-    while progress < 1:
-        optimiser.param_groups[0]["lr"] = rate * min((steps + 1) / 100, 1, (1 - progress) / 0.7 + 0.01)
-        loss, measured = step()
-        optimiser.zero_grad()
-        loss.backward()
-        if nn.utils.clip_grad_norm_(model.parameters(), 1.0).isfinite():
-            optimiser.step()
-        for name, value in measured.items():
-            figures[name].append(value)
-        steps, now = steps + 1, time.monotonic()
-        progress = (now - start) / (60 * minutes)
-        if now - reported > REPORT_SECONDS or progress >= 1:
-            means = ", ".join(f"{name} {np.mean(values):.3f}" for name, values in sorted(figures.items()))
-            print(f"{checkpoint.stem} {progress:4.0%}, step {steps}: {means}", flush=True)
-            torch.save(model.state_dict(), checkpoint.with_suffix(".part"))
-            checkpoint.with_suffix(".part").replace(checkpoint)
-            figures.clear()
-            reported = now
+@dataclass
+class Job:
+    """The training of one model."""
+
+    name: str
+    clips: Path
+    work: Path
+    rng: Generator
+    device: torch.device
+    deadline: float
+    """In seconds of `time.monotonic`."""
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.device.type == "cuda"
+
+    def scaled(self, count: int) -> int:
+        return count * GPU_FACTOR if self.on_gpu else count
+
+    def compiled(self, function: Callable[..., Result]) -> Callable[..., Result]:
+        return torch.compile(function, dynamic=False) if self.on_gpu else function
+
+    def trained(self, model: Model, name: str) -> Model:
+        restore(model, self.work / f"{name}.pt")
+        return model.to(self.device).eval()
+
+    def pool(self, make: Maker, size: int, prepare: Callable[[Batch], None] | None = None) -> Pool:
+        return Pool(make, self.rng, self.scaled(size), self.device, prepare)
+
+    def optimise(self, model: nn.Module, pool: Pool, step: Step, rate: float) -> None:
+        """Trains until the deadline, going on from the checkpoint if there is one, and saves at every report."""
+        checkpoint = self.work / f"{self.name}.pt"
+        if checkpoint.exists():
+            restore(model, checkpoint)
+        optimiser = Optimiser(model, self.device)
+
+        def descend() -> Figures:
+            loss, figures = step()
+            optimiser.descend(loss)
+            return {name: value.detach() for name, value in figures.items()}
+
+        update = recorded(descend, self.device)
+        start = reported = time.monotonic()
+        steps, progress, seen = 0, 0.0, []
+        with closing(pool):
+            while progress < 1:
+                optimiser.rate.fill_(rate * min((steps + 1) / 100, 1, (1 - progress) / 0.7 + 0.01))
+                figures = update()
+                seen.append(torch.stack(list(figures.values())).cpu())
+                pool.renew()
+                steps, now = steps + 1, time.monotonic()
+                progress = (now - start) / max(self.deadline - start, 1e-3)
+                if now - reported > REPORT_SECONDS or progress >= 1:
+                    means = zip(figures, torch.stack(seen).nanmean(0).tolist(), strict=True)
+                    report = ", ".join(f"{name} {mean:.3f}" for name, mean in means)
+                    print(f"{self.name} {progress:4.0%}, step {steps}, sample {pool.taken}: {report}", flush=True)
+                    weights = {name: tensor.cpu() for name, tensor in model.state_dict().items()}
+                    torch.save(weights, checkpoint.with_suffix(".part"))
+                    checkpoint.with_suffix(".part").replace(checkpoint)
+                    reported, seen = now, []

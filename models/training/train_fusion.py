@@ -1,6 +1,6 @@
 """Trains the fusion network on spoilt pictures between good ones."""
 
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 import torch
@@ -9,13 +9,14 @@ from torch import Tensor
 
 from . import core
 from .flicker import exposure, spoil
-from .footage import log_uniform, shot, smooth_noise, unit_grid
+from .footage import log_uniform, read_clips, shot, smooth_noise, unit_grid
 from .fusion import BLEND_PARTS, SIZE, Fusion
-from .layers import enlarge, shrink, warp
-from .loop import optimise, restore
-from .raft import CELL, Raft
+from .layers import centres, enlarge, sample_sharply, shrink
+from .loop import Figures, Job
+from .pool import Batch, stacked
+from .raft import Raft
 
-BATCH, KEPT_SAMPLES, RENEWAL = 4, 600, 0.7
+BATCH, SAMPLES, MADE_AT_ONCE = 2, 256, 16
 
 
 def retoned(spoilt: np.ndarray, truth: np.ndarray, rng: Generator) -> np.ndarray:
@@ -32,9 +33,7 @@ def retoned(spoilt: np.ndarray, truth: np.ndarray, rng: Generator) -> np.ndarray
     return np.clip(np.stack(channels, -1) * (1 + error), 0, 1)
 
 
-@torch.no_grad()
-def make_sample(clips: list[np.ndarray], rng: Generator, raft: Raft) -> list[Tensor]:
-    """The fusion network's inputs, then the true picture."""
+def make_sample(clips: list[np.ndarray], rng: Generator) -> dict[str, np.ndarray]:
     count = int(rng.choice([3, 4, 5], p=[0.75, 0.17, 0.08]))
     frames, at = shot(clips, rng, count, SIZE), int(rng.integers(1, count - 1))
     before, truth, after = frames[0], frames[at], frames[-1]
@@ -46,38 +45,43 @@ def make_sample(clips: list[np.ndarray], rng: Generator, raft: Raft) -> list[Ten
         after, timing = current, [1, 1, 0]
     elif side < 0.15:
         before, timing = current, [0, 0, 1]
-    pictures = torch.from_numpy(core.convert(np.stack([before, current, after, truth, spoilt]), core.BT601))
-    small = shrink(pictures, 2).to(next(raft.parameters()).device)
-    links = torch.cat(raft(small[:1], small[2:3])).cpu()
-    return [*pictures[:3, :3], pictures[4, 3:], links, torch.tensor(timing).float(), pictures[3, :3]]
+    pictures = core.convert(np.stack([before, current, after, truth, spoilt]), core.BT601)
+    return {"pictures": pictures[:4], "clipped": pictures[4, 3:], "timing": np.array(timing, np.float32)}
+
+
+def add_links(raft: Raft, samples: Batch) -> None:
+    samples["links"] = torch.stack(raft(*(shrink(samples["pictures"][:, side], 2) for side in (0, 2))), 1)
 
 
 def blended(before: Tensor, current: Tensor, after: Tensor, blend: Tensor) -> Tensor:
-    """Eq. 9, with a gradient. The core does this at full size."""
-    to_before, to_after, earlier, later, change = enlarge(blend, CELL).split(BLEND_PARTS, 1)
-    pixels = torch.tensor(SIZE, device=blend.device)[:, None, None]
+    """Eq. 9 on luma, or on all three channels, with a gradient. The core does this at full size."""
+    used = [*BLEND_PARTS[:-1], current.shape[1]]
+    maps = enlarge(blend[:, : sum(used)], current.shape[2] // blend.shape[2])
+    (to_before, to_after, earlier, later, change), grid = maps.split(used, 1), centres(current)[0]
     return (
         current
-        + earlier * (warp(before, to_before * pixels) - current)
-        + later * (warp(after, to_after * pixels) - current)
+        + earlier * (sample_sharply(before, grid + 2 * to_before) - current)
+        + later * (sample_sharply(after, grid + 2 * to_after) - current)
         + change
     )
 
 
-def train(clips: list[np.ndarray], rng: Generator, work: Path, minutes: float, device: torch.device) -> None:
-    raft, fusion = Raft().to(device), Fusion().to(device)
-    restore(raft, work / "raft.pt")
-    samples = [make_sample(clips, rng, raft) for _ in range(KEPT_SAMPLES // 4)]
+def train(job: Job) -> None:
+    clips, fusion = read_clips(job.clips), Fusion().to(job.device)
+    pool = job.pool(
+        lambda rng: stacked([make_sample(clips, rng) for _ in range(MADE_AT_ONCE)]),
+        SAMPLES,
+        partial(add_links, job.trained(Raft(), "raft")),
+    )
 
-    def step() -> tuple[Tensor, dict[str, float]]:
-        if rng.random() < RENEWAL:
-            samples.append(make_sample(clips, rng, raft))
-            del samples[:-KEPT_SAMPLES]
-        chosen = [samples[i] for i in rng.integers(len(samples), size=BATCH)]
-        before, current, after, *others, truth = (torch.stack(part).to(device) for part in zip(*chosen, strict=True))
-        result = blended(before, current, after, fusion(before, current, after, *others))
-        error, unrepaired = ((picture - truth).square().sum(1).mean((1, 2)) + 1e-4 for picture in (result, current))
-        figures = {"repaired": error, "unrepaired": unrepaired}
-        return error.log().mean(), {name: -10 * value.log10().mean().item() for name, value in figures.items()}
+    def step() -> tuple[Tensor, Figures]:
+        batch = pool.gather(pool.draw(job.scaled(BATCH)))
+        before, current, after, truth = batch["pictures"][:, :, :3].unbind(1)
+        blend = fusion(before, current, after, batch["clipped"], batch["links"], batch["timing"])
+        repaired, unrepaired = (
+            -10 * ((picture - truth).square().sum(1).mean((1, 2)) + 1e-4).log10().mean()
+            for picture in (blended(before, current, after, blend), current)
+        )
+        return -repaired, {"repaired": repaired, "unrepaired": unrepaired}
 
-    optimise(fusion, step, work / "fusion.pt", minutes, 3e-3)
+    job.optimise(fusion, pool, step, 2e-3)

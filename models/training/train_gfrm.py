@@ -1,28 +1,32 @@
 """Trains GFRM on the squared error of single pictures (Eq. 7)."""
 
-from pathlib import Path
-
-import numpy as np
 import torch
-from numpy.random import Generator
 from torch import Tensor
 
+from .footage import read_clips
 from .gfrm import Gfrm
-from .loop import optimise
-from .streams import Pool, errors, evidence_of, gather, relative
+from .loop import Figures, Job
+from .pool import Batch
+from .streams import LEAST_ERROR, LENGTH, STREAMS, decibels, errors, evidence_of, make_stream
 
-BATCH, STREAMS, RENEWAL = 16, 192, 0.05
+BATCH = 16
 
 
-def train(clips: list[np.ndarray], rng: Generator, work: Path, minutes: float, device: torch.device) -> None:
-    gfrm = Gfrm().to(device)
-    pool = Pool(clips, rng, STREAMS, lambda _: None)
+def drop_thumbnails(streams: Batch) -> None:
+    del streams["thumbnail"]
 
-    def step() -> tuple[Tensor, dict[str, float]]:
-        streams = pool.draw(BATCH, RENEWAL)
-        for stream in streams:
-            stream.position = int(rng.integers(len(stream)))
-        batch = gather(streams, device)
-        return relative(errors(gfrm.judge.fit, gfrm.estimate(evidence_of(batch)), batch)[1], streams)
 
-    optimise(gfrm, step, work / "gfrm.pt", minutes, 1.5e-3)
+def train(job: Job) -> None:
+    clips, gfrm = read_clips(job.clips), Gfrm().to(job.device)
+    pool = job.pool(lambda rng: make_stream(clips, rng), STREAMS, drop_thumbnails)
+
+    def step() -> tuple[Tensor, Figures]:
+        slots = pool.draw(job.scaled(BATCH))
+        batch = pool.gather(slots, torch.randint_like(slots, LENGTH))
+        error = errors(gfrm.judge.fit, gfrm.estimate(evidence_of(batch)), batch)[1]
+        # A decibel counts the same in every stream, but an easy picture counts for less than a hard one.
+        return (error + 0.2 * batch["flicker"].square() + 4 * LEAST_ERROR).log().mean(), decibels(
+            error, batch["flicker"]
+        )
+
+    job.optimise(gfrm, pool, step, 3e-3)

@@ -1,44 +1,43 @@
-"""Trains RAFT on pairs with known motion."""
+"""Trains RAFT on flickered pairs: to find their motion, and to align the pictures as they were without flicker."""
 
-from pathlib import Path
-
-import numpy as np
 import torch
 import torch.nn.functional as F
-from numpy.random import Generator
 from torch import Tensor
 
-from .layers import shrink
-from .loop import optimise
-from .motion import moved_pair
+from .core import THUMBNAIL
+from .footage import read_clips
+from .layers import enlarge, inside, shrink, warp
+from .loop import Figures, Job
+from .motion import make_pair
+from .pool import stacked
 from .raft import CELL, Raft
 
-SIZE, BATCH, KEPT_PAIRS = (96, 64), 16, 4096
+BATCH, PAIRS, MADE_AT_ONCE = 4, 2048, 32
+ESTIMATE_WEIGHTS = (0.15, 0.3, 0.5, 1.0)
 
 
-def train(clips: list[np.ndarray], rng: Generator, work: Path, minutes: float, device: torch.device) -> None:
-    raft = Raft().to(device)
-    pairs = [moved_pair(clips, rng, SIZE) for _ in range(KEPT_PAIRS // 8)]
+def train(job: Job) -> None:
+    clips, raft = read_clips(job.clips), Raft().to(job.device)
+    pool = job.pool(
+        lambda rng: stacked([make_pair(clips, rng, THUMBNAIL)._asdict() for _ in range(MADE_AT_ONCE)]), PAIRS
+    )
 
-    def step() -> tuple[Tensor, dict[str, float]]:
-        # Making a pair costs as much as learning from it, so each is used about four times.
-        pairs.extend(moved_pair(clips, rng, SIZE) for _ in range(BATCH // 4))
-        del pairs[:-KEPT_PAIRS]
-        chosen = [pairs[i] for i in rng.integers(len(pairs), size=BATCH)]
-        luma, flow, visible = (torch.from_numpy(np.stack(part)).to(device) for part in zip(*chosen, strict=True))
-        flow, visible = shrink(flow.permute(0, 3, 1, 2), CELL), shrink(visible[:, None], CELL)
-        # Two unrelated pictures teach the confidence what a cut looks like.
-        luma[0, 1], visible[0] = luma[1, 0], 0
-        if rng.random() < 0.5:
-            luma, flow, visible = luma.mT, flow.mT.flip(1), visible.mT
+    def step() -> tuple[Tensor, Figures]:
+        batch = pool.gather(pool.draw(job.scaled(BATCH)))
+        flow = shrink(batch["flow"].permute(0, 3, 1, 2), CELL)
+        visible, known = (shrink(batch[name][:, None], CELL) for name in ("visible", "known"))
+        flows, confidence = raft.estimates(*batch["luma"].split(1, 1))
+        slack = batch["slack"][:, None, None, None]
+        errors = [
+            (((CELL * found - flow).square().sum(1, keepdim=True) + 1e-4).sqrt() - slack).relu() for found in flows
+        ]
+        miss = sum(w * (known * (error + 0.5).sqrt()).mean() for w, error in zip(ESTIMATE_WEIGHTS, errors, strict=True))
 
-        flows, confidence = raft.estimates(luma[:, :1], luma[:, 1:])
-        errors = [((CELL * found - flow).square().sum(1, keepdim=True) + 1e-4).sqrt() for found in flows]
-        weights = (0.15, 0.3, 0.5, 1.0)
-        miss = sum(weight * (error[1:] + 0.5).sqrt().mean() for weight, error in zip(weights, errors, strict=True))
-        reliable = visible * torch.exp(-errors[-1].detach().square())
-        doubt = F.binary_cross_entropy_with_logits(confidence, reliable)
-        figures = {f"error{i}": error[1:].mean().item() for i, error in enumerate(errors)}
-        return 2 * miss + 0.3 * doubt, {**figures, "doubt": doubt.item()}
+        source, target = batch["clean"].split(1, 1)
+        apart = shrink((source - warp(target, enlarge(CELL * flows[-1], CELL))).abs(), CELL)
+        misfit = (known.amax((2, 3), keepdim=True) * inside(flow) * (apart / 0.005).log1p()).mean()
+        doubt = F.binary_cross_entropy_with_logits(confidence, visible * torch.exp(-errors[-1].detach().square()))
+        figures = {"error": (known * errors[-1]).mean(), "misfit": misfit, "doubt": doubt}
+        return 2 * miss + 0.7 * misfit + 0.3 * doubt, figures
 
-    optimise(raft, step, work / "raft.pt", minutes, 4e-3)
+    job.optimise(raft, pool, step, 3e-3)

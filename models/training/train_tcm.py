@@ -1,86 +1,94 @@
-"""Trains TCM on its own past output, with reconstruction and the mask-weighted warping loss (Eq. 10)."""
+"""Trains TCM through time, on reconstruction and the mask-weighted warping loss (Eq. 10)."""
 
-from dataclasses import replace
-from pathlib import Path
+from functools import partial
 
-import numpy as np
 import torch
-from numpy.random import Generator
 from torch import Tensor
 
 from .core import REACH
+from .fit import COLUMNS, ROWS
+from .footage import read_clips
 from .gfrm import Gfrm
 from .judge import MASK
 from .layers import warp
-from .loop import optimise, restore
+from .loop import Figures, Job
+from .pool import Batch
 from .raft import Raft
-from .streams import Batch, Pool, Stream, errors, evidence_of, gather, relative
+from .streams import LEAST_ERROR, LENGTH, STREAMS, decibels, errors, evidence_of, make_stream
 from .tcm import State, Tcm, followed
 
-BATCH, STREAMS, RENEWAL = 16, 192, 0.035
-OPENINGS, OPENING_LENGTH = 3, 4
-"""So many of a batch replay only their first pictures, which are the hardest and set the level for the rest."""
+LANES = 4
+"""Streams that play side by side."""
 
-WARPING_WEIGHT = 2.0
+UNROLLED = 8
+"""The pictures of each that one step plays, and through which the gradient runs back."""
 
-
-@torch.no_grad()
-def run_earlier_stages(raft: Raft, gfrm: Gfrm, tensors: Batch) -> None:
-    """Adds GFRM's change of each cell, and the links from each picture to the one before and the one after."""
-    fit = gfrm.judge.fit
-    priors, links = [], []
-    for times in torch.arange(len(tensors["terms"])).split(8):
-        batch = {name: tensor[times].to(fit.colour.device) for name, tensor in tensors.items()}
-        priors.append(fit.change(gfrm.estimate(evidence_of(batch)), batch["terms"].flatten(2)).view_as(batch["wanted"]))
-        links.append(raft(tensors["thumbnail"][(times - 1).clamp(0)].to(fit.colour.device), batch["thumbnail"]))
-    backward, forward = (torch.cat(parts) for parts in zip(*links, strict=True))
-    tensors |= {"prior": torch.cat(priors), "backward": backward, "forward": forward.roll(-1, 0)}
+WARPING_WEIGHT = 3.0
 
 
-def advance(tcm: Tcm, streams: list[Stream], device: torch.device) -> tuple[Tensor, Tensor]:
-    """Corrects the next picture of each stream. Gives the squared errors [N] of reconstruction and of warping."""
-    batch = gather(streams, device)
-    for stream, continues in zip(streams, batch["timeline"][:, 0, REACH - 1], strict=True):
-        if not continues:
-            stream.carried = {name: zeros[0] for name, zeros in State.empty(1)._asdict().items()}
-            stream.carried["error"] = torch.zeros(batch["wanted"].shape[1:])
-    carried = {name: torch.stack([s.carried[name].to(device) for s in streams]) for name in streams[0].carried}
-    ahead = [s.tensors["forward"][(s.position + torch.arange(REACH)).clamp(max=len(s) - 1)] for s in streams]
-    links = torch.cat([batch["backward"][:, None], torch.stack(ahead).to(device).float()], 1)
+def run_earlier_stages(raft: Raft, gfrm: Gfrm, stream: Batch) -> None:
+    """Turns the thumbnails into links to the picture before and after, and adds GFRM's change of each cell."""
+    pictures = {name: tensor[0] for name, tensor in stream.items()}
+    prior = gfrm.judge.fit.change(gfrm.estimate(evidence_of(pictures)), pictures["terms"].flatten(2))
+    backward, forward = raft(stream.pop("thumbnail")[0].roll(1, 0), pictures["thumbnail"])
+    stream |= {
+        "prior": prior.view_as(stream["wanted"]),
+        "backward": backward[None],
+        "forward": forward.roll(-1, 0)[None],
+    }
 
-    fitted, state = tcm.estimate(
-        evidence_of(batch), batch["prior"], links, State(carried["memory"], carried["history"])
-    )
+
+def advance(tcm: Tcm, batch: Batch, carried: list[Tensor]) -> tuple[Tensor, Tensor, list[Tensor]]:
+    """Corrects one picture of each stream. `carried` is TCM's state and the last error.
+
+    Gives the squared errors [N] of reconstruction and of warping, and what is carried on.
+    """
+    links, continues = batch["links"], batch["timeline"][:, 0, REACH - 1]
+    memory, history, last_error = ((part.flatten(1) * continues[:, None]).view_as(part) for part in carried)
+    fitted, state = tcm.estimate(evidence_of(batch), batch["prior"], links, State(memory, history))
     error, squared = errors(tcm.judge.fit, fitted, batch)
     # Warping the error, not the output, leaves the scene's own changes out of the loss.
-    unsteady = (error - warp(carried["error"], links[:, 0, :2])).square().sum(1)
-    weight = (
-        followed(links[:, 0])[:, 0] * (1 + batch["guide"][:, MASK]) * batch["timeline"][:, 0, REACH - 1, None, None]
-    )
-    for i, stream in enumerate(streams):
-        stream.carried = {
-            "memory": state.memory[i].clone(),
-            "history": state.history[i],
-            "error": error[i].detach().clone(),
-        }
-        stream.position = (stream.position + 1) % len(stream)
-    return squared, (unsteady * weight).mean((1, 2))
+    unsteady = (error - warp(last_error, links[:, 0, :2])).square().sum(1)
+    weight = followed(links[:, 0])[:, 0] * (1 + batch["guide"][:, MASK])
+    return squared, (unsteady * weight).mean((1, 2)) * continues, [part.contiguous() for part in (*state, error)]
 
 
-def train(clips: list[np.ndarray], rng: Generator, work: Path, minutes: float, device: torch.device) -> None:
-    raft, gfrm, tcm = Raft().to(device).eval(), Gfrm().to(device).eval(), Tcm().to(device)
-    restore(raft, work / "raft.pt")
-    restore(gfrm, work / "gfrm.pt")
-    pool = Pool(clips, rng, STREAMS, lambda tensors: run_earlier_stages(raft, gfrm, tensors))
+def pictures_at(streams: Batch, slots: Tensor, times: Tensor) -> Batch:
+    """One picture of each stream, with the `links` that TCM takes."""
+    batch = {name: tensor[slots, times].float() for name, tensor in streams.items() if name != "forward"}
+    ahead = (times[:, None] + torch.arange(REACH, device=times.device)).clamp(max=streams["forward"].shape[1] - 1)
+    batch["links"] = torch.cat([batch["backward"][:, None], streams["forward"][slots[:, None], ahead].float()], 1)
+    return batch
 
-    openings: list[Stream] = []
 
-    def step() -> tuple[Tensor, dict[str, float]]:
-        streams = pool.draw(BATCH, RENEWAL)
-        if not openings or openings[0].position == OPENING_LENGTH:
-            openings[:] = [replace(stream, position=0, carried={}) for stream in streams[:OPENINGS]]
-        streams[:OPENINGS] = openings
-        reconstruction, warping = advance(tcm, streams, device)
-        return relative(reconstruction + WARPING_WEIGHT * warping, streams)
+def train(job: Job) -> None:
+    clips, tcm = read_clips(job.clips), Tcm().to(job.device)
+    earlier_stages = partial(run_earlier_stages, job.trained(Raft(), "raft"), job.trained(Gfrm(), "gfrm"))
+    pool = job.pool(lambda rng: make_stream(clips, rng), STREAMS, earlier_stages)
+    play, lanes = job.compiled(advance), job.scaled(LANES)
 
-    optimise(tcm, step, work / "tcm.pt", minutes, 1.5e-3)
+    with job.device:
+        slots, times = pool.draw(lanes), torch.arange(lanes) * (LENGTH // UNROLLED) // lanes * UNROLLED
+        kept, spent = [*State.empty(lanes), torch.zeros(lanes, 3, ROWS, COLUMNS)], torch.zeros(lanes)
+
+    def step() -> tuple[Tensor, Figures]:
+        carried, found = [part.clone().requires_grad_() for part in kept], []
+        for t in range(UNROLLED):
+            reconstruction, warping, carried = play(tcm, pictures_at(pool.tensors, slots, times + t), carried)
+            found.append(torch.stack([reconstruction, warping]))
+        reconstruction, warping = torch.stack(found).mean(0)
+        error = reconstruction + WARPING_WEIGHT * warping
+
+        with torch.no_grad():
+            figures = decibels(reconstruction, pool.tensors["flicker"][slots, 0])
+            figures["unsteady"] = decibels(warping, pool.tensors["flicker"][slots, 0])["flickering"]
+            for part, value in zip(kept, carried, strict=True):
+                part.copy_(value.nan_to_num(0, 0, 0))
+            spent.copy_(spent * (times > 0) + error.nan_to_num(0, 0, 0))
+            usual = spent / (times // UNROLLED + 1) + LEAST_ERROR
+            times.copy_((times + UNROLLED) % LENGTH)
+            slots.copy_(slots.where(times > 0, pool.draw(lanes)))
+        # Against the stream's error so far, so that a decibel counts the same in all.
+        return (error / usual).mean(), figures
+
+    job.optimise(tcm, pool, step, 2.5e-3)
