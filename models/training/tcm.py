@@ -6,41 +6,35 @@ Nothing is carried as a picture, which repeated warping would blur, but as a dif
 from typing import NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from . import level
 from .core import REACH
 from .fit import COLUMNS, FIELDS, ROWS, Fitted
-from .judge import CONTEXT, FINE, MEASURES, Candidates, Clues, Evidence, Judge, measure
-from .layers import centres, head, sample, warp
+from .judge import MEASURES, Candidates, Evidence, Judge, measure
+from .layers import centres, sample, warp
 from .raft import LINK_PARTS
 
 SPANS = (4, 48)
 """The lengths of the running averages of the past in each cell."""
 
 PAST_STEPS = 23
-CELL_NOTES, SHOT_NOTES = 6, 32
-"""What the network writes down for itself, about each cell and about the whole shot."""
+MEMORY_PARTS = [3, 3, 3 * len(SPANS), 2]
+"""The last correction, the output's trend, the averages, and how unsteady and how well followed each cell is."""
 
-MEMORY_PARTS = [3, 3, 3 * len(SPANS), 2, CELL_NOTES]
-"""The last correction, the output's trend, the averages, how unsteady and how well followed each cell is, and notes."""
+HISTORY_PARTS = [PAST_STEPS * MEASURES, FIELDS, level.LEAD]
+"""The past steps, the running energy of each field in them, and the level's lead."""
 
-HISTORY_PARTS = [PAST_STEPS * MEASURES, FIELDS, level.LEAD, SHOT_NOTES]
-"""The past steps, the running energy of each field in them, the level's lead, and notes."""
-
-PAST_CANDIDATES = 6 + len(SPANS)
-HEAD_START = 3.0
-"""The logit with which the last output starts among the candidates."""
+PAST_CANDIDATES = 4 + len(SPANS)
 
 
 class State(NamedTuple):
     """All zeros at the start of a shot."""
 
     memory: Tensor
-    """[N, 20, ROWS, COLUMNS]"""
+    """[N, 14, ROWS, COLUMNS]"""
     history: Tensor
-    """[N, 258]"""
+    """[N, 226]"""
 
     @staticmethod
     def empty(count: int) -> "State":
@@ -75,12 +69,6 @@ def chain(links: Tensor) -> Tensor:
     return torch.stack(met, 1)
 
 
-def rewritten(notes: Tensor, decided: Tensor) -> Tensor:
-    """`notes` after a gated update. `decided` has the new values, then the gates."""
-    values, gates = decided.split(int(notes.shape[1]), 1)
-    return notes + (gates - 1.5).sigmoid() * (values.tanh() - notes)
-
-
 class Tcm(nn.Module):
     def __init__(self) -> None:
         super().__init__()
@@ -89,16 +77,8 @@ class Tcm(nn.Module):
         self.so_far = nn.Buffer(torch.ones(REACH, REACH).tril(), persistent=False)
         self.rates = nn.Buffer(1 / torch.tensor([*SPANS, level.SPAN])[:, None, None], persistent=False)
         self.judge = Judge(
-            candidates=2 + PAST_CANDIDATES + REACH,
-            steps=PAST_STEPS + 1 + REACH,
-            spectra=3,
-            maps=9 + 2 + 3 + CELL_NOTES,
-            facts=SHOT_NOTES + 3,
-            refines=True,
+            candidates=2 + PAST_CANDIDATES + REACH, steps=PAST_STEPS + 1 + REACH, maps=11, spectra=3, refines=True
         )
-        self.cell_notes, self.shot_notes = head(FINE, 2 * CELL_NOTES), nn.Linear(CONTEXT, 2 * SHOT_NOTES)
-        with torch.no_grad():
-            self.judge.everywhere.bias[2] = HEAD_START / 2
 
     def trust(self, in_view: Tensor, cues: Tensor) -> Tensor:
         """[N, K, CELLS], from those parts of K links."""
@@ -118,59 +98,48 @@ class Tcm(nn.Module):
         lumas = torch.cat([lumas[:, :1], lumas], 1)
         steps, rest = measure(changes, weights, lumas)
         energy = self.judge.spectrum(rest, weights, lumas)
-        past_steps, past_energy, lead, shot_notes = state.history.split(HISTORY_PARTS, 1)
+        past_steps, past_energy, lead = state.history.split(HISTORY_PARTS, 1)
         # The backward link is a step taken the other way.
         arrival = torch.cat([-steps[:, :1, :4], steps[:, :1, 4:]], 2)
         steps = torch.cat([past_steps.view(count, PAST_STEPS, MEASURES), arrival, steps[:, 1:]], 1)
         past_energy = past_energy + (energy[:, 0] - past_energy) / 16
         spectra = torch.stack([past_energy, energy[:, 1:].mean(1), energy[:, :2].mean(1)], 1)
 
-        memory = warp(state.memory, links[:, 0, :2]).flatten(2)
-        last, trend, averages, record, cell_notes = memory.split(MEMORY_PARTS, 1)
+        last, trend, averages, record = warp(state.memory, links[:, 0, :2]).flatten(2).split(MEMORY_PARTS, 1)
         to_input = changes[:, 0]
         to_output = to_input + last
         averages = averages.unflatten(1, (-1, 3)) + to_input[:, None]
         colour = evidence.neighbours[:, REACH].flatten(2)
-        prior, back_cues = prior.flatten(2), cues[:, 0]
-        settled = to_output + level.gaps(lead, colour + prior)
-        # GFRM's level is less steady, but does not lag.
-        leashed = to_output + (prior - to_output).mean(2, keepdim=True)
-        past = torch.cat(
-            [torch.stack([to_output, to_output + trend, settled, leashed, last, to_input], 1), averages], 1
-        )
+        leashed = to_output + level.leash(prior.flatten(2) - to_output, evidence.summary)
+        settled = leashed + level.pull(lead, colour + prior.flatten(2), evidence.summary)
+        past = torch.cat([torch.stack([last, to_input, settled, leashed + trend], 1), averages], 1)
         past_trust = self.trust(in_view[:, :1], cues[:, :1]) * linked[:, :1, None]
         _, changes, in_view, cues = chain(links[:, 1:]).flatten(3).split(LINK_PARTS, 2)
         future, behind = (self.so_far @ changes.flatten(2)).view_as(changes), PAST_CANDIDATES
         future_trust = (self.so_far @ (self.trust(in_view, cues) + 1e-4).log()).exp() * linked[:, 1:, None]
         candidates = Candidates(
-            torch.cat([evidence.ste, prior[:, None], past, future], 1),
+            torch.cat([evidence.ste, prior.flatten(2)[:, None], past, future], 1),
             torch.cat([torch.ones_like(last[:, :2]), past_trust.expand(-1, behind, -1), future_trust], 1),
             torch.cat([present[:, REACH, None].expand(-1, 2), linked[:, :1].expand(-1, behind), linked[:, 1:]], 1),
-            prior + past_trust * (to_output - prior),
         )
-        ahead = (future_trust[:, :, None] * (future - to_output[:, None])).sum(1) / REACH
-        changes = torch.cat([to_output, 3 * (averages[:, -1] - to_output), 3 * ahead, record], 1)
-        maps = [back_cues[:, 1:], cues[:, :, 1].mean(1, keepdim=True), cell_notes]
-        facts = [shot_notes, F.softsign(100 * trend.detach().mean(2))]
-        fitted, features, context = self.judge(
-            evidence, candidates, Clues(steps.detach(), spectra.detach(), changes, maps, facts)
-        )
+        ahead = (future * linked[:, 1:, None, None]).sum(1) / REACH
+        maps = torch.cat([to_output, averages[:, -1] - to_output, ahead - to_output, record], 1)
+        fitted = self.judge(evidence, candidates, steps, maps, spectra)
 
-        change = self.judge.fit.change(fitted, evidence.terms.flatten(2))
-        kept = followed(links[:, 0]).flatten(2) * linked[:, :1, None]
-        rates = torch.maximum(self.rates, 1 / (evidence.summary[:, 2, None, None, None] + 1))
-        cell_rates, level_rate = rates.split([len(SPANS), 1], 1)
-        gaps = ((1 - cell_rates.clamp(max=0.25) * (1 - singular)) * averages - change[:, None]).flatten(1, 2)
-        averages = change[:, None] + inherited(gaps, kept, lumas[:, :1]).view_as(averages)
-        # In a shot's first picture there is nothing to step from.
-        step = (change - to_output) * linked[:, :1, None]
-        lead = level.update(lead, level_rate[:, 0], colour, change, step, past_trust)
-        trend = kept * (trend + (change - to_output - trend) / 4)
-        record = kept * (0.85 * record + 0.15 * torch.cat([3 * rest[:, :1].abs(), 0.02 * weights[:, :1]], 1))
-        cell_notes = rewritten(cell_notes, 3 * self.cell_notes(features).flatten(2))
-        memory = torch.cat([change, trend, averages.flatten(1, 2), record, cell_notes], 1).clamp(-1, 1)
-        shot_notes = rewritten(shot_notes, self.shot_notes(context))
-        history = torch.cat([steps[:, 1 : PAST_STEPS + 1].flatten(1), past_energy, lead, shot_notes], 1)
+        with torch.no_grad():
+            change = self.judge.fit.change(fitted, evidence.terms.flatten(2))
+            kept = followed(links[:, 0]).flatten(2) * linked[:, :1, None]
+            rates = torch.maximum(self.rates, 1 / (evidence.summary[:, 2, None, None, None] + 1))
+            cell_rates, level_rate = rates.split([len(SPANS), 1], 1)
+            gaps = ((1 - cell_rates.clamp(max=0.25) * (1 - singular)) * averages - change[:, None]).flatten(1, 2)
+            averages = change[:, None] + inherited(gaps, kept, lumas[:, :1]).view_as(averages)
+            # In a shot's first picture there is nothing to step from.
+            step = (change - to_output) * linked[:, :1, None]
+            lead = level.update(lead, level_rate[:, 0], colour, change, step, past_trust)
+            trend = kept * (trend + (change - to_output - trend) / 4)
+            record = kept * (0.85 * record + 0.15 * torch.cat([3 * rest[:, :1].abs(), 0.02 * weights[:, :1]], 1))
+            memory = torch.cat([change, trend, averages.flatten(1, 2), record], 1).clamp(-1, 1)
+            history = torch.cat([steps[:, 1 : PAST_STEPS + 1].flatten(1), past_energy, lead], 1)
         return fitted, State(memory.view(count, -1, ROWS, COLUMNS), history)
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:

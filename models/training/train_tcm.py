@@ -1,4 +1,4 @@
-"""Trains TCM through time, on reconstruction and the mask-weighted warping loss (Eq. 10)."""
+"""Trains TCM on its own past output, with reconstruction and the mask-weighted warping loss (Eq. 10)."""
 
 from functools import partial
 
@@ -21,9 +21,9 @@ LANES = 4
 """Streams that play side by side."""
 
 UNROLLED = 8
-"""The pictures of each that one step plays, and through which the gradient runs back."""
+"""The pictures of each that one step plays."""
 
-WARPING_WEIGHT = 3.0
+WARPING_WEIGHT = 2.0
 
 
 def run_earlier_stages(raft: Raft, gfrm: Gfrm, stream: Batch) -> None:
@@ -72,7 +72,7 @@ def train(job: Job) -> None:
         kept, spent = [*State.empty(lanes), torch.zeros(lanes, 3, ROWS, COLUMNS)], torch.zeros(lanes)
 
     def step() -> tuple[Tensor, Figures]:
-        carried, found = [part.clone().requires_grad_() for part in kept], []
+        carried, found = [part.clone() for part in kept], []
         for t in range(UNROLLED):
             reconstruction, warping, carried = play(tcm, pictures_at(pool.tensors, slots, times + t), carried)
             found.append(torch.stack([reconstruction, warping]))
