@@ -156,7 +156,8 @@ impl AreaFilter {
     fn apply_taps<S: Simd>(&self, simd: S, taps: usize, row: &[f32], means: &mut [f32]) {
         for ((mean, &start), weights) in means.iter_mut().zip(&self.starts).zip(self.weights.chunks_exact(taps)) {
             let mut sum = f32x8::splat(simd, -0.0);
-            for (weights, samples) in weights.chunks_exact(8).zip(row[start..start + taps].chunks_exact(8)) {
+            for (weights, samples) in weights.as_chunks::<8>().0.iter().zip(row[start..start + taps].as_chunks::<8>().0)
+            {
                 sum += f32x8::from_slice(simd, weights) * f32x8::from_slice(simd, samples);
             }
             *mean = sum.reduce_sum();

@@ -24,6 +24,8 @@ const LEAST_WEIGHT: f32 = 0.002;
 /// A sample moves by at most this many times its distance from the neighbours' at the same place,
 /// which leaves bars and captions as they are.
 const MOST_OVERSHOOT: f32 = 8.0;
+/// Less motion than this many samples, in a place where both neighbours are alike, is the flow's own noise.
+const LEAST_PASSAGE: f32 = 2.0;
 
 /// For one component, in its samples and codes: the flows to both neighbours, their weights, and an offset.
 type Recipe = [f32; 7];
@@ -105,13 +107,14 @@ impl Component<'_> {
                 later = after.shifted(x as f32 + middle[2], y as f32 + middle[3]);
             }
             let apart = (0..RUN).map(|i| (was[i] - will_be[i]).abs() as u32).max().unwrap_or(0);
+            let moves = f32::from((middle[0] - middle[2]).abs() + (middle[1] - middle[3]).abs() > LEAST_PASSAGE);
             for (i, code) in codes.iter_mut().enumerate() {
                 let (own, part) = (f32::from(*code), (i as f32 + 0.5) / RUN as f32);
                 let by = |map: usize| left[map] + part * (right[map] - left[map]);
                 let change = by(4) * (earlier[i] - own) + by(5) * (later[i] - own) + by(6);
                 let seen = match self.guard {
                     Guard::Samples => (was[i] - own).abs().max((will_be[i] - own).abs()),
-                    Guard::Runs => (earlier[i] - own).abs().min((later[i] - own).abs()).max(apart as f32),
+                    Guard::Runs => (moves * (earlier[i] - own).abs().min((later[i] - own).abs())).max(apart as f32),
                 };
                 let most = MOST_OVERSHOOT * seen;
                 let blended = (own + change.max(-most).min(most)).max(low.min(own)).min(high.max(own));

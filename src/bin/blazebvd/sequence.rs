@@ -42,7 +42,7 @@ impl Pattern {
 }
 
 pub fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|parent| *parent != "").unwrap_or(Path::new("."))
+    path.parent().filter(|parent| !parent.is_empty()).unwrap_or(Path::new("."))
 }
 
 pub fn still_format(path: &Path) -> Option<ImageFormat> {
