@@ -83,7 +83,7 @@ class Job:
                 seen.append(torch.stack(list(figures.values())).cpu())
                 pool.renew()
                 steps, now = steps + 1, time.monotonic()
-                progress = (now - start) / max(self.deadline - start, 1e-3)
+                progress = min((now - start) / max(self.deadline - start, 1e-3), 1)
                 if now - reported > REPORT_SECONDS or progress >= 1:
                     means = zip(figures, torch.stack(seen).nanmean(0).tolist(), strict=True)
                     report = ", ".join(f"{name} {mean:.3f}" for name, mean in means)
