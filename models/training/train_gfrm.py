@@ -25,8 +25,7 @@ def train(job: Job) -> None:
         batch = pool.gather(slots, torch.randint_like(slots, LENGTH))
         error = errors(gfrm.judge.fit, gfrm.estimate(evidence_of(batch)), batch)[1]
         # A decibel counts the same in every stream, but an easy picture counts for less than a hard one.
-        return (error + 0.2 * batch["flicker"].square() + 4 * LEAST_ERROR).log().mean(), decibels(
-            error, batch["flicker"]
-        )
+        loss = (error + 0.2 * batch["flicker"].square() + 4 * LEAST_ERROR).log().mean()
+        return loss, decibels(error, batch["flicker"])
 
     job.optimise(gfrm, pool, step, 3e-3)

@@ -72,7 +72,7 @@ def train(job: Job) -> None:
         kept, spent = [*State.empty(lanes), torch.zeros(lanes, 3, ROWS, COLUMNS)], torch.zeros(lanes)
 
     def step() -> tuple[Tensor, Figures]:
-        carried, found = [part.clone() for part in kept], []
+        carried, found = kept, []
         for t in range(UNROLLED):
             reconstruction, warping, carried = play(tcm, pictures_at(pool.tensors, slots, times + t), carried)
             found.append(torch.stack([reconstruction, warping]))
