@@ -57,6 +57,11 @@ pub fn if_worthwhile<T>(pixels: usize, work: impl FnOnce() -> T) -> T {
     if pixels < LEAST_SHARED_PIXELS { Threads(None).lend(work) } else { work() }
 }
 
+/// Starts `tasks` in their order, each as soon as a thread is free.
+pub fn share<const N: usize>(tasks: [&mut (dyn FnMut() + Send); N]) {
+    for_each(tasks.into_iter(), || (), |(), task| task());
+}
+
 /// Shares `items` out. Each thread that gets any makes its own `scratch`.
 pub fn for_each<T, S>(
     items: impl Iterator<Item = T> + Send,

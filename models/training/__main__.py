@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from . import train_fusion, train_gfrm, train_interpolation, train_raft, train_tcm
+from . import train_fusion, train_gfrm, train_interpolation, train_level, train_raft, train_tcm
 from .core import ROOT
 from .export import export
 from .loop import Job
@@ -17,7 +17,8 @@ STAGES = {
     "gfrm": (train_gfrm.train, 0.08),
     "fusion": (train_fusion.train, 0.07),
     "interpolation": (train_interpolation.train, 0.15),
-    "tcm": (train_tcm.train, 0.6),
+    "level": (train_level.train, 0.15),
+    "tcm": (train_tcm.train, 0.45),
 }
 """In the order in which they depend on each other, with their shares of the time."""
 

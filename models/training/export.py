@@ -15,6 +15,7 @@ from .fit import COLUMNS, KNOTS, ROWS
 from .gfrm import Gfrm
 from .interpolation import Interpolation
 from .judge import GUIDES
+from .level import Level
 from .loop import restore
 from .raft import LINK_PARTS, Raft
 from .tcm import State, Tcm
@@ -84,11 +85,13 @@ def export_raft(raft: Raft, folder: Path) -> None:
 
 
 def export(work: Path, folder: Path) -> None:
-    raft, gfrm, fuser, tcm, interpolation = Raft(), Gfrm(), fusion.Fusion(), Tcm(), Interpolation()
+    raft, gfrm, fuser, level, interpolation = Raft(), Gfrm(), fusion.Fusion(), Level(), Interpolation()
+    tcm = Tcm(level)
     for name, model in {
         "raft": raft,
         "gfrm": gfrm,
         "fusion": fuser,
+        "level": level,
         "tcm": tcm,
         "interpolation": interpolation,
     }.items():
@@ -105,7 +108,7 @@ def export(work: Path, folder: Path) -> None:
         "neighbours": blank(slots, 3, ROWS, COLUMNS),
     }
     write(gfrm, evidence, ["correction"], folder / "gfrm.onnx")
-    recurrent = {"prior": blank(3, ROWS, COLUMNS), "links": blank(1 + REACH, *link), **State.empty(1)._asdict()}
+    recurrent = {"prior": blank(3, ROWS, COLUMNS), "links": blank(REACH, *link), **State.empty(1)._asdict()}
     write(tcm, evidence | recurrent, ["correction", "next_memory", "next_history"], folder / "tcm.onnx")
     pictures = {name: blank(3, *fine) for name in ("before", "current", "after")}
     others = {"clipped": blank(1, *fine), "links": blank(2, *link), "timing": blank(3)}

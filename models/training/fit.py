@@ -93,8 +93,11 @@ class Fit(nn.Module):
         self.colour = nn.Buffer(torch.block_diag(LEVELS, torch.ones(KNOTS), torch.ones(KNOTS)), persistent=False)
         self.chroma = nn.Buffer(self.colour * torch.tensor([[0], [1], [1]]), persistent=False)
 
-    def forward(self, terms: Tensor, wanted: Tensor, weight: Tensor, ridges: Tensor) -> Fitted:
-        """Fits `wanted` [N, 3, CELLS] with `weight` [N, 1, CELLS] and `ridges` [N, TONES + FIELDS]."""
+    def forward(self, terms: Tensor, wanted: Tensor, weight: Tensor, ridges: Tensor, tints: Tensor) -> Fitted:
+        """Fits `wanted` [N, 3, CELLS] with `weight` [N, 1, CELLS] and `ridges` [N, TONES + FIELDS].
+
+        `tints`, shaped like `ridges`, is the share of each change of chroma that is made.
+        """
         luma, chroma = (self.colour @ terms).split([1, 2], 1)
         design = torch.cat([self.tones @ terms, luma * self.fields], 1)
         weighted = (design * (weight / (weight.sum(2, keepdim=True) + 1e-4))).transpose(1, 2)
@@ -104,7 +107,7 @@ class Fit(nn.Module):
         # A change of light scales chroma as it does luma. Only the rest is fitted.
         gain = for_luma[:, :, :1]
         for_chroma = (wanted[:, 1:] - (gain + for_luma[:, :, TONES:] @ self.fields) * chroma) @ weighted @ solver
-        tones, fields = torch.cat([for_luma, for_chroma], 1).split([TONES, FIELDS], 2)
+        tones, fields = torch.cat([for_luma, for_chroma * tints[:, None]], 1).split([TONES, FIELDS], 2)
         return Fitted(tones @ self.tones + gain * self.chroma, fields)
 
     def refine(self, fitted: Fitted, terms: Tensor, wanted: Tensor, weight: Tensor, gates: Tensor) -> Fitted:

@@ -107,7 +107,7 @@ def tone_curve(frames: np.ndarray, rng: Generator, strength: float, lasting: boo
 
 def patches(frames: np.ndarray, rng: Generator, strength: float) -> np.ndarray:
     """Uneven exposure or density, as on old film."""
-    cells, channels = rng.choice([2, 3, 3, 4, 5, 7]), rng.choice([1, 3], p=[0.85, 0.15])
+    cells, channels = rng.choice([2, 3, 3, 4, 5, 7]), rng.choice([1, 3], p=[0.75, 0.25])
     drive = strength * rhythm(rng, len(frames), cells * cells * channels).reshape(-1, cells, cells, channels)
     fields = np.stack([cv2.resize(grid, size_of(frames), interpolation=cv2.INTER_CUBIC) for grid in drive])
     fields = fields.reshape(*frames.shape[:3], -1)
@@ -171,14 +171,14 @@ def flashes(frames: np.ndarray, rng: Generator, _strength: float) -> np.ndarray:
 
 
 ODDS: dict[Shape, float] = {
-    exposure: 0.40,
+    exposure: 0.35,
     white_balance: 0.09,
     tone_curve: 0.04,
     patches: 0.13,
     bands: 0.12,
     lamp: 0.11,
-    objects: 0.05,
-    flashes: 0.06,
+    objects: 0.09,
+    flashes: 0.07,
 }
 
 

@@ -165,6 +165,22 @@ def add_rush(frames: np.ndarray, other: np.ndarray, rng: Generator) -> None:
         frame += (seen[..., 3:] if in_front else cover) * (seen[..., :3] - frame)
 
 
+def add_transition(frames: np.ndarray, other: np.ndarray, rng: Generator) -> np.ndarray:
+    """From `frames` to `other` by a cut, a dissolve, or a dip to black, white or grey."""
+    count = len(frames)
+    at, length = int(rng.integers(count)), log_uniform(rng, 5, 60)
+    transition = rng.choice(["cut", "dissolve", "dip"], p=[0.25, 0.2, 0.55])
+    if transition == "dissolve":
+        return frames + (other - frames) * ramp(rng, count, at - length / 2, length)
+    frames = np.concatenate([frames[:at], other[at:]])
+    if transition == "cut":
+        return frames
+    leaving = ramp(rng, count, at - rng.choice([0, 0, 5]), -length)
+    entering = ramp(rng, count, at, length * rng.choice([1, log_uniform(rng, 0.7, 2)]))
+    level = float(rng.choice([0, 1, rng.uniform()], p=[0.78, 0.08, 0.14]))
+    return level + (frames - level) * (leaving + entering)
+
+
 def programme(clips: list[np.ndarray], rng: Generator, count: int, size: Size, eventful: float) -> np.ndarray:
     """A shot with a transition at odds of `eventful`, and at lower odds fast motion and changes of light."""
     frames = shot(clips, rng, count, size)
@@ -175,16 +191,5 @@ def programme(clips: list[np.ndarray], rng: Generator, count: int, size: Size, e
     if rng.random() < eventful / 4:
         add_passer(frames, rng)
     if rng.random() < eventful:
-        other, at = shot(clips, rng, count, size), int(rng.integers(count))
-        length = log_uniform(rng, 5, 60)
-        transition = rng.choice(["cut", "dissolve", "dip"], p=[0.25, 0.2, 0.55])
-        if transition == "dissolve":
-            frames += (other - frames) * ramp(rng, count, at - length / 2, length)
-        else:
-            frames[at:] = other[at:]
-        if transition == "dip":
-            leaving = ramp(rng, count, at - rng.choice([0, 0, 5]), -length)
-            entering = ramp(rng, count, at, length * rng.choice([1, log_uniform(rng, 0.7, 2)]))
-            level = float(rng.choice([0, 1, rng.uniform()], p=[0.78, 0.08, 0.14]))
-            frames = level + (frames - level) * (leaving + entering)
+        frames = add_transition(frames, shot(clips, rng, count, size), rng)
     return np.clip(frames, 0, 1)

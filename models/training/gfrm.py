@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from .core import REACH
 from .fit import Fitted
-from .judge import Candidates, Evidence, Judge, measure
+from .judge import Candidates, Clues, Evidence, Judge, measure
 
 SPANS = ((1, 1), (2, 2), (3, 4), (5, REACH))
 """Neighbours at these distances are averaged into one candidate, on each side."""
@@ -17,7 +17,7 @@ class Gfrm(nn.Module):
         offsets = torch.arange(-REACH, REACH + 1)
         groups = [(side * offsets >= near) & (side * offsets <= far) for side in (-1, 1) for near, far in SPANS]
         self.groups = nn.Buffer(torch.stack(groups).float(), persistent=False)
-        self.judge = Judge(candidates=1 + len(groups), steps=2 * REACH, maps=3, spectra=2, refines=False)
+        self.judge = Judge(candidates=1 + len(groups), steps=2 * REACH, spectra=2, maps=3, facts=0)
 
     def estimate(self, evidence: Evidence) -> Fitted:
         colours = evidence.neighbours.flatten(3)
@@ -33,9 +33,11 @@ class Gfrm(nn.Module):
         means = (members / (totals + 1e-6) @ changes).unflatten(2, (3, -1))
         changes = torch.cat([evidence.ste, means], 1)
         offered = torch.cat([present[:, :, REACH], (10 * totals[:, :, 0]).clamp(max=1)], 1)
-        candidates = Candidates(changes, offered[:, :, None].expand_as(changes[:, :, 0]), offered)
+        usual = (totals[..., None] * means).sum(1) / (totals.sum(1, keepdim=True) + 1)
+        candidates = Candidates(changes, offered[:, :, None].expand_as(changes[:, :, 0]), offered, usual)
         spectra = torch.stack([energy.mean(1), energy[:, REACH - 1 : REACH + 1].mean(1)], 1)
-        return self.judge(evidence, candidates, steps, means.mean(1), spectra)
+        clues = Clues(steps, spectra, usual, [], [])
+        return self.judge.fitted(evidence, clues, self.judge.weigh(evidence, candidates, clues), refined=False)
 
     def forward(self, *evidence: Tensor) -> Tensor:
         return self.judge.fit.grid(self.estimate(Evidence(*evidence)))

@@ -8,15 +8,19 @@ from torch import Tensor, nn
 
 from .core import REACH
 from .fit import CELLS, COLUMNS, FIELDS, ROWS, TONES, Fit, Fitted
-from .layers import conv, enlarge, head
+from .layers import Residual, conv, dense, enlarge, head, quiet
 
 MEASURES = 7
 """Of a change: its mean Y, Cb and Cr, its slope with luma, what those leave, its trust, and the mean luma."""
 
-MASK = 4
-"""The guide's channel that holds the exposure mask."""
+MASK, CLIPPING = 4, 5
+"""The guide's channels that hold the exposure mask and the clipping."""
 
-GUIDES, CONTEXT = 8, 128
+GUIDES, CONTEXT = 8, 192
+FINE, MIDDLE, COARSE = 48, 32, 64
+"""The U-Net's channels at each of its sizes."""
+
+NUDGE = 0.1
 QUICK_BFLOAT16 = torch.cuda.is_available() or torch.cpu._is_avx512_bf16_supported()
 
 
@@ -44,6 +48,38 @@ class Candidates(NamedTuple):
     """[N, K, CELLS]"""
     present: Tensor
     """[N, K]"""
+    reference: Tensor
+    """[N, 3, CELLS]: a fair guess. The candidates differ from it by what is news, since this picture cancels out."""
+
+
+class Clues(NamedTuple):
+    """What else the network is shown."""
+
+    steps: Tensor
+    """[N, S, MEASURES], up to REACH pictures ahead."""
+    spectra: Tensor
+    """[N, E, FIELDS]: the energy of each field in some of them."""
+    changes: Tensor
+    """[N, M, CELLS], which are seen relative to the usual step."""
+    maps: list[Tensor]
+    """Each [N, C, CELLS], of about unit size."""
+    facts: list[Tensor]
+    """Each [N, F], of about unit size."""
+
+
+class Verdict(NamedTuple):
+    wanted: Tensor
+    """[N, 3, CELLS]: the change of each cell."""
+    weights: Tensor
+    """[N, 2, CELLS]: how far each cell counts in the fit, and in its refinement."""
+    gates: Tensor
+    """[N, 2, CELLS]: the logits of how much of the refinement luma and chroma get."""
+    tints: Tensor
+    """[N, TONES + FIELDS]: the logits of how much of each change of chroma is made."""
+    features: Tensor
+    """[N, FINE, ROWS, COLUMNS]"""
+    context: Tensor
+    """[N, CONTEXT]"""
 
 
 def measure(changes: Tensor, trust: Tensor, luma: Tensor) -> tuple[Tensor, Tensor]:
@@ -61,16 +97,8 @@ def measure(changes: Tensor, trust: Tensor, luma: Tensor) -> tuple[Tensor, Tenso
     return torch.cat([means, slope, unexplained, total / CELLS, brightness], 2), rest
 
 
-def dense(inputs: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(nn.Linear(inputs, outputs), nn.LeakyReLU(0.1))
-
-
-def quiet(inputs: int, outputs: int) -> nn.Linear:
-    """A last layer that starts near zero."""
-    layer = nn.Linear(inputs, outputs)
-    nn.init.normal_(layer.weight, std=0.01)
-    nn.init.zeros_(layer.bias)
-    return layer
+def for_channels(luma_and_chroma: Tensor) -> Tensor:
+    return torch.cat([luma_and_chroma, luma_and_chroma[:, 1:]], 1)
 
 
 class Rhythm(nn.Module):
@@ -86,7 +114,7 @@ class Rhythm(nn.Module):
             nn.Conv1d(16, 32, 3, padding=1), nn.LeakyReLU(0.1), nn.Conv1d(32, 32, 5, padding=2), nn.LeakyReLU(0.1)
         )
         self.narrow = nn.Conv1d(32, 6, 1)
-        self.whole = nn.Sequential(dense(6 * steps + 64 + facts, CONTEXT), dense(CONTEXT, CONTEXT))
+        self.whole = nn.Sequential(dense(6 * steps + 64 + facts, CONTEXT), dense(CONTEXT, CONTEXT), Residual(CONTEXT))
 
     def forward(self, steps: Tensor, scale: Tensor, facts: Tensor) -> Tensor:
         sizes, rest = steps.split([5, 2], 2)
@@ -96,26 +124,28 @@ class Rhythm(nn.Module):
 
 
 class UNet(nn.Module):
-    def __init__(self, inputs: int, outputs: int) -> None:
+    def __init__(self, inputs: int) -> None:
         super().__init__()
-        self.fine = conv(inputs, 32, 1)
-        self.middle = nn.Sequential(conv(32, 32, 2, 2), conv(32, 32))
-        self.coarse = conv(32, 48, 2, 2)
-        self.told = nn.Linear(CONTEXT, 48 + 32)
-        self.bottom = conv(48, 32)
-        self.pooled = dense(CONTEXT + 32, CONTEXT)
-        self.up = conv(32, 32)
-        self.last = nn.Sequential(conv(32, 32, 1), head(32, outputs))
+        self.fine = conv(inputs, FINE, 1)
+        self.middle = nn.Sequential(conv(FINE, MIDDLE, 2, 2), conv(MIDDLE, MIDDLE))
+        self.coarse = conv(MIDDLE, COARSE, 2, 2)
+        self.told = quiet(CONTEXT, COARSE + 2 * FINE)
+        self.bottom = conv(COARSE, COARSE)
+        self.pooled = nn.Sequential(dense(CONTEXT + COARSE, CONTEXT), nn.Linear(CONTEXT, CONTEXT))
+        self.thought = Residual(CONTEXT)
+        self.narrow = conv(COARSE, MIDDLE, 1)
+        self.up = conv(MIDDLE, FINE)
+        self.last = conv(FINE, FINE, 1)
 
     def forward(self, maps: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
-        """The maps out, and `context` with what the whole picture adds to it."""
-        for_coarse, for_fine = self.told(context)[:, :, None, None].split([48, 32], 1)
+        """Features of each cell, and `context` with what the whole picture adds to it."""
+        for_coarse, gain, offset = self.told(context)[:, :, None, None].split([COARSE, FINE, FINE], 1)
         fine = self.fine(maps.contiguous(memory_format=torch.channels_last))
         middle = self.middle(fine)
         bottom = self.bottom(self.coarse(middle) + for_coarse)
-        up = self.up(middle + enlarge(bottom, 2)) + for_fine
-        context = context + self.pooled(torch.cat([context, bottom.mean((2, 3))], 1))
-        return self.last(fine + enlarge(up, 2)).float().contiguous(), context.float()
+        up = self.up(middle + enlarge(self.narrow(bottom), 2)) + offset
+        context = self.thought(context + self.pooled(torch.cat([context, bottom.mean((2, 3))], 1)))
+        return self.last(fine * (1 + gain) + enlarge(up, 2)).float(), context.float()
 
 
 class Ridges(nn.Module):
@@ -140,12 +170,14 @@ class Ridges(nn.Module):
 
 
 class Judge(nn.Module):
-    def __init__(self, candidates: int, steps: int, maps: int, spectra: int, refines: bool) -> None:
+    def __init__(self, candidates: int, steps: int, spectra: int, maps: int, facts: int) -> None:
+        """`maps` counts the clues' changes too."""
         super().__init__()
-        self.count, self.refines = candidates, refines
-        self.rhythm = Rhythm(steps, 2 * (2 * REACH + 1) + 5 + 6 * candidates)
-        self.unet = UNet(2 * candidates + GUIDES + 3 + maps, candidates + 4)
-        self.shares = quiet(CONTEXT, candidates + 5)
+        self.rhythm = Rhythm(steps, 2 * (2 * REACH + 1) + 5 + 11 * candidates + facts)
+        self.unet = UNet(2 * candidates + GUIDES + 3 + maps)
+        self.parts = [candidates, candidates, 1, 2, 2]
+        self.local = head(FINE, sum(self.parts))
+        self.everywhere = quiet(CONTEXT, sum(self.parts) + TONES + FIELDS)
         self.ridges = Ridges(spectra + 1)
         self.fit = Fit()
 
@@ -155,47 +187,63 @@ class Judge(nn.Module):
         amplitudes = (rest * weighted) @ self.fit.fields.T / ((weighted * luma).sum(2, keepdim=True) + 0.1)
         return amplitudes * amplitudes
 
-    def forward(
-        self, evidence: Evidence, candidates: Candidates, steps: Tensor, maps: Tensor, spectra: Tensor
-    ) -> Fitted:
-        """`steps` [N, S, MEASURES] run up to REACH pictures ahead. `maps` [N, M, CELLS] are further changes to see."""
-        terms, colour = evidence.terms.flatten(2), evidence.neighbours[:, REACH].flatten(2)
-        luma, (changes, trust, present) = colour[:, :1], candidates
+    def look(self, evidence: Evidence, candidates: Candidates, clues: Clues) -> tuple[Tensor, Tensor, Tensor]:
+        """The U-Net's features and context, and the shot's usual step."""
+        colour = evidence.neighbours[:, REACH].flatten(2)
+        # The gradient reaches the past through what is mixed and what is noted, not through what is seen.
+        luma, steps, (changes, trust, present, reference) = colour[:, :1], clues.steps, (c.detach() for c in candidates)
         # Everything is seen relative to the shot's usual step, so that faint flicker looks like strong.
         scale = (steps[:, :, :5].abs().sum((1, 2), keepdim=True) + 1e-3) / (
             steps[:, :, 5:6].sum(1, keepdim=True) + 1
         ) + 1e-3
-        measures, rest = measure(changes, trust.detach(), luma)
+        news = (changes - reference[:, None]) * present[:, :, None, None]
+        measures, rest = measure(news, trust, luma)
+        sizes = measures[:, :, :5] / scale
         spread, hold, age = evidence.summary.split(1, 1)
         facts = [
             evidence.timeline.flatten(1),
             torch.cat([scale[:, 0], spread + 5e-4], 1).log() / 2 + 2,
             torch.cat([hold, age + 1], 1).log() / 2,
             luma.mean(2),
-            torch.cat([F.softsign(measures[:, :, :5] / scale), measures[:, :, 5:6]], 2).flatten(1),
+            torch.cat([F.softsign(torch.cat([1.5 * sizes, 12 * sizes], 2)), measures[:, :, 5:6]], 2).flatten(1),
+            *clues.facts,
         ]
         context = self.rhythm(steps, scale, torch.cat(facts, 1))
 
         guide = evidence.guide.flatten(2)
-        signed = F.softsign(torch.cat([3 * rest, maps, guide[:, :3]], 1) / (scale + 0.003))
-        seen = torch.cat([signed, trust.detach(), guide[:, 3:], 3 * colour], 1).view(len(terms), -1, ROWS, COLUMNS)
+        signed = torch.cat([3 * rest, clues.changes.detach(), guide[:, :3]], 1) / (scale + 0.003)
+        seen = torch.cat([F.softsign(signed), trust, guide[:, 3:], 3 * colour, *clues.maps], 1)
         with torch.autocast(seen.device.type, torch.bfloat16, enabled=self.training and QUICK_BFLOAT16):
-            local, context = self.unet(seen, context)
-        everywhere, chroma_share = self.shares(context)[:, :, None].split([self.count + 4, 1], 1)
-        logits, weight, gates = (local.flatten(2) + 3 * everywhere).split([self.count, 2, 2], 1)
+            features, context = self.unet(seen.view(len(seen), -1, ROWS, COLUMNS), context)
+        return features, context, scale
+
+    def weigh(self, evidence: Evidence, candidates: Candidates, clues: Clues) -> Verdict:
+        luma = evidence.neighbours[:, REACH, :1].flatten(2)
+        changes, trust, present, _ = candidates
+        features, context, scale = self.look(evidence, candidates, clues)
+        everywhere, tints = self.everywhere(context).split([sum(self.parts), TONES + FIELDS], 1)
+        decided = self.local(features).flatten(2) + 2 * everywhere[:, :, None]
+        logits, nudges, free, weight, gates = decided.split(self.parts, 1)
 
         # The last share, with a logit of 0, is for leaving the picture alone.
         shares = F.pad(logits + 100 * (present[:, :, None] - 1), (0, 0, 0, 1)).softmax(1)
-        trusted = shares[:, :-1] * trust
-        coverage = trusted.sum(1, keepdim=True) + shares[:, -1:] + 1e-4
-        wanted = (trusted[:, :, None] * changes).sum(1) / coverage
-        wanted = torch.cat([wanted[:, :1], wanted[:, 1:] * 2 * (chroma_share / 3).sigmoid()], 1)
-        weight, fine_weight = (weight.sigmoid() * coverage * coverage).split(1, 1)
+        trusted, alone = shares[:, :-1] * trust, shares[:, -1:]
+        coverage = trusted.sum(1, keepdim=True) + alone + 1e-4
+        # A share near zero has no gradient, so a nudge either way is what lets a candidate count for a little.
+        active = 1 - alone / coverage
+        nudges = NUDGE * active * F.softsign(nudges) * trust
+        mixed = trusted * ((1 - nudges.sum(1, keepdim=True)) / coverage) + nudges
+        wanted = (mixed[:, :, None] * changes).sum(1)
+        # No mean of clipped pictures is right, so the network may add a little of its own.
+        wanted = torch.cat([wanted[:, :1] + 0.5 * active * scale * luma * F.softsign(free), wanted[:, 1:]], 1)
+        return Verdict(wanted, weight.sigmoid() * coverage * coverage, gates, tints, features, context)
 
-        own = self.spectrum((trusted.detach() * rest).sum(1, keepdim=True), weight.detach(), luma)
-        ridges = self.ridges(torch.cat([spectra, own], 1), context, (luma * luma).mean(2))
-        fitted = self.fit(terms, wanted, weight, ridges)
-        if not self.refines:
+    def fitted(self, evidence: Evidence, clues: Clues, verdict: Verdict, refined: bool) -> Fitted:
+        terms, luma = evidence.terms.flatten(2), evidence.neighbours[:, REACH, :1].flatten(2)
+        wanted, (weight, fine_weight) = verdict.wanted, verdict.weights.split(1, 1)
+        own = self.spectrum(measure(wanted[:, None].detach(), weight.detach(), luma)[1], weight.detach(), luma)
+        ridges = self.ridges(torch.cat([clues.spectra, own], 1), verdict.context, (luma * luma).mean(2))
+        fitted = self.fit(terms, wanted, weight, ridges, (1.1 * (2 * verdict.tints + 1.5).sigmoid()).clamp(max=1))
+        if not refined:
             return fitted
-        gates = (gates - 2).sigmoid()
-        return self.fit.refine(fitted, terms, wanted, fine_weight, torch.cat([gates, gates[:, 1:]], 1))
+        return self.fit.refine(fitted, terms, wanted, fine_weight, for_channels((verdict.gates - 2).sigmoid()))

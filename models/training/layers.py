@@ -20,6 +20,26 @@ def head(inputs: int, outputs: int, kernel: int = 1) -> nn.Conv2d:
     return layer
 
 
+def dense(inputs: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(inputs, outputs), nn.LeakyReLU(0.1))
+
+
+def quiet(inputs: int, outputs: int) -> nn.Linear:
+    """A last dense layer that starts near zero."""
+    layer = nn.Linear(inputs, outputs)
+    nn.init.normal_(layer.weight, std=0.01)
+    nn.init.zeros_(layer.bias)
+    return layer
+
+
+class Residual(nn.Sequential):
+    def __init__(self, width: int) -> None:
+        super().__init__(dense(width, width), quiet(width, width))
+
+    def forward(self, input: Tensor) -> Tensor:
+        return input + super().forward(input)
+
+
 def shrink(image: Tensor, factor: int) -> Tensor:
     return F.avg_pool2d(image, factor)
 

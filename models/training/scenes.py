@@ -1,5 +1,7 @@
 """Whole training sequences: footage, flicker, and what is added to a video after both."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import cv2
@@ -18,6 +20,8 @@ class Scene(NamedTuple):
     truth: np.ndarray
     overlaid: np.ndarray
     """[T, H, W]: where bars and captions are."""
+    lasting: np.ndarray
+    """The part of the flicker that `truth` keeps."""
 
 
 def add_overlays(scene: Scene, rng: Generator) -> None:
@@ -40,15 +44,19 @@ def add_overlays(scene: Scene, rng: Generator) -> None:
         scene.overlaid[place] = 1
 
 
-def make_scene(clips: list[np.ndarray], rng: Generator, count: int, size: Size) -> Scene:
+def flicker_mostly(film: Callable[[float], np.ndarray], rng: Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A scene's `given`, `truth` and `lasting`. `film` makes a programme that is as eventful as it is told."""
     clean = rng.random() < CLEAN_SHARE
-    truth = programme(clips, rng, count, size, eventful=0.8 if clean else 0.25)
-    given, best = (truth.copy(), truth) if clean else add_flicker(truth, rng)
+    frames = film(0.8 if clean else 0.25)
+    given, best = (frames.copy(), frames) if clean else add_flicker(frames, rng)
     if not clean and rng.random() < 0.06:
-        steady = slice(rng.integers(count)) if rng.random() < 0.5 else slice(rng.integers(count), None)
-        given[steady] = truth[steady]
-    else:
-        truth = best
+        steady = slice(rng.integers(len(frames))) if rng.random() < 0.5 else slice(rng.integers(len(frames)), None)
+        given[steady], best = frames[steady], frames
+    return given, best, best - frames
+
+
+def make_scene(clips: list[np.ndarray], rng: Generator, count: int, size: Size) -> Scene:
+    given, truth, lasting = flicker_mostly(partial(programme, clips, rng, count, size), rng)
     if rng.random() < 0.4:
         # Grain and compression noise are not flicker: both versions get them.
         coarse = int(rng.choice([1, 1, 2, 4]))
@@ -58,8 +66,8 @@ def make_scene(clips: list[np.ndarray], rng: Generator, count: int, size: Size) 
         given, truth = np.clip(given + grain, 0, 1), np.clip(truth + grain, 0, 1)
     if rng.random() < 0.08:
         repeated = (np.arange(count) * rng.choice([0.5, 0.64, 0.8])).astype(int)
-        given, truth = given[repeated], truth[repeated]
-    scene = Scene(given, truth, np.zeros(truth.shape[:3], np.float32))
+        given, truth, lasting = given[repeated], truth[repeated], lasting[repeated]
+    scene = Scene(given, truth, np.zeros(truth.shape[:3], np.float32), lasting)
     if rng.random() < 0.13:
         add_overlays(scene, rng)
     return scene

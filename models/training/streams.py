@@ -25,9 +25,13 @@ def observe(scene: Scene, matrix: tuple[float, float], lookahead: int) -> Batch:
     """One stream, with time as the second axis."""
     tensors = {name: torch.from_numpy(array) for name, array in core.survey(scene.given, matrix, lookahead).items()}
     wanted = torch.from_numpy(core.convert(scene.truth, matrix))[:, :3] - tensors["thumbnail"][:, :3]
+    # The core converts pictures, not differences.
+    lasting = core.convert(0.5 + scene.lasting[:, 1::2, 1::2], matrix)[:, :3]
+    lasting[:, 0] -= 0.5
     places = [(t % CELL, t // CELL % CELL) for t in range(len(wanted))]
     tensors |= {
         "wanted": shrink(wanted, CELL),
+        "lasting": shrink(torch.from_numpy(lasting), CELL // 2),
         "probe_wanted": torch.stack([wanted[t, :, y::CELL, x::CELL] for t, (x, y) in enumerate(places)]),
         "probe_place": (torch.tensor(places) + 0.5) / CELL - 0.5,
         # The core pins the correction on overlays, so what the models do there is of no account.
@@ -37,10 +41,13 @@ def observe(scene: Scene, matrix: tuple[float, float], lookahead: int) -> Batch:
     return {name: tensor[None] for name, tensor in tensors.items()}
 
 
+def draw_lookahead(rng: Generator) -> int:
+    return int(rng.choice([REACH, 0, int(rng.integers(1, REACH)), 24], p=[0.72, 0.16, 0.09, 0.03]))
+
+
 def make_stream(clips: list[np.ndarray], rng: Generator) -> Batch:
-    lookahead = int(rng.choice([REACH, 0, int(rng.integers(1, REACH)), 24], p=[0.72, 0.16, 0.09, 0.03]))
     matrix = core.BT601 if rng.random() < 0.5 else core.BT709
-    return observe(make_scene(clips, rng, LENGTH, core.THUMBNAIL), matrix, lookahead)
+    return observe(make_scene(clips, rng, LENGTH, core.THUMBNAIL), matrix, draw_lookahead(rng))
 
 
 def evidence_of(batch: Batch) -> Evidence:

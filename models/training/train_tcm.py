@@ -1,4 +1,4 @@
-"""Trains TCM on its own past output, with reconstruction and the mask-weighted warping loss (Eq. 10)."""
+"""Trains TCM through time, on reconstruction and the mask-weighted warping loss (Eq. 10)."""
 
 from functools import partial
 
@@ -9,21 +9,26 @@ from .core import REACH
 from .fit import COLUMNS, ROWS
 from .footage import read_clips
 from .gfrm import Gfrm
-from .judge import MASK
+from .judge import CLIPPING, MASK
 from .layers import warp
+from .level import Level
+from .links import followed
 from .loop import Figures, Job
 from .pool import Batch
 from .raft import Raft
 from .streams import LEAST_ERROR, LENGTH, STREAMS, decibels, errors, evidence_of, make_stream
-from .tcm import State, Tcm, followed
+from .tcm import State, Tcm
 
 LANES = 4
 """Streams that play side by side."""
 
-UNROLLED = 8
-"""The pictures of each that one step plays."""
+UNROLLED = 16
+"""The pictures of each that one step plays, and through which the gradient runs back."""
 
-WARPING_WEIGHT = 2.0
+WARPING_WEIGHT = 4.0
+
+REPAIRED_WEIGHT = 0.3
+"""On the errors in a clipped flash. LFRM mends those, and they would hide the errors in the pictures around it."""
 
 
 def run_earlier_stages(raft: Raft, gfrm: Gfrm, stream: Batch) -> None:
@@ -31,7 +36,9 @@ def run_earlier_stages(raft: Raft, gfrm: Gfrm, stream: Batch) -> None:
     pictures = {name: tensor[0] for name, tensor in stream.items()}
     prior = gfrm.judge.fit.change(gfrm.estimate(evidence_of(pictures)), pictures["terms"].flatten(2))
     backward, forward = raft(stream.pop("thumbnail")[0].roll(1, 0), pictures["thumbnail"])
+    repaired = stream["timeline"][:, :, 1, REACH] * (stream["guide"][:, :, CLIPPING].mean((2, 3)) > 0.02)
     stream |= {
+        "counted": stream["counted"] * (1 - (1 - REPAIRED_WEIGHT) * repaired)[:, :, None, None, None],
         "prior": prior.view_as(stream["wanted"]),
         "backward": backward[None],
         "forward": forward.roll(-1, 0)[None],
@@ -48,6 +55,7 @@ def advance(tcm: Tcm, batch: Batch, carried: list[Tensor]) -> tuple[Tensor, Tens
     fitted, state = tcm.estimate(evidence_of(batch), batch["prior"], links, State(memory, history))
     error, squared = errors(tcm.judge.fit, fitted, batch)
     # Warping the error, not the output, leaves the scene's own changes out of the loss.
+    error = error + batch["lasting"] * batch["counted"]
     unsteady = (error - warp(last_error, links[:, 0, :2])).square().sum(1)
     weight = followed(links[:, 0])[:, 0] * (1 + batch["guide"][:, MASK])
     return squared, (unsteady * weight).mean((1, 2)) * continues, [part.contiguous() for part in (*state, error)]
@@ -56,13 +64,13 @@ def advance(tcm: Tcm, batch: Batch, carried: list[Tensor]) -> tuple[Tensor, Tens
 def pictures_at(streams: Batch, slots: Tensor, times: Tensor) -> Batch:
     """One picture of each stream, with the `links` that TCM takes."""
     batch = {name: tensor[slots, times].float() for name, tensor in streams.items() if name != "forward"}
-    ahead = (times[:, None] + torch.arange(REACH, device=times.device)).clamp(max=streams["forward"].shape[1] - 1)
+    ahead = (times[:, None] + torch.arange(REACH - 1, device=times.device)).clamp(max=streams["forward"].shape[1] - 1)
     batch["links"] = torch.cat([batch["backward"][:, None], streams["forward"][slots[:, None], ahead].float()], 1)
     return batch
 
 
 def train(job: Job) -> None:
-    clips, tcm = read_clips(job.clips), Tcm().to(job.device)
+    clips, tcm = read_clips(job.clips), Tcm(job.trained(Level(), "level")).to(job.device)
     earlier_stages = partial(run_earlier_stages, job.trained(Raft(), "raft"), job.trained(Gfrm(), "gfrm"))
     pool = job.pool(lambda rng: make_stream(clips, rng), STREAMS, earlier_stages)
     play, lanes = job.compiled(advance), job.scaled(LANES)
@@ -72,7 +80,7 @@ def train(job: Job) -> None:
         kept, spent = [*State.empty(lanes), torch.zeros(lanes, 3, ROWS, COLUMNS)], torch.zeros(lanes)
 
     def step() -> tuple[Tensor, Figures]:
-        carried, found = kept, []
+        carried, found = [part.clone().requires_grad_() for part in kept], []
         for t in range(UNROLLED):
             reconstruction, warping, carried = play(tcm, pictures_at(pool.tensors, slots, times + t), carried)
             found.append(torch.stack([reconstruction, warping]))

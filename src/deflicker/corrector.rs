@@ -1,6 +1,6 @@
 //! Runs the stages that yield a correction, fading each in or out when the mode's limit changes.
 
-use super::{Times, report::timed};
+use super::{Times, draft::Draft, report::timed};
 use crate::{
     Error, Mode, Result,
     correction::{Correction, Effect, UNSEEN},
@@ -13,7 +13,7 @@ use crate::{
     },
     ste::Equalization,
     threads,
-    window::{Anchors, Shot},
+    window::{Shot, Window},
 };
 
 /// Pictures over which a stage fades in or out.
@@ -36,6 +36,8 @@ pub struct Queue<'a> {
     pub thumbnails: Vec<&'a Thumbnail>,
     /// From each to the one before it, found when they are first needed.
     pub links: Vec<&'a mut Option<Links>>,
+    /// Of the one that is leaving, if it was made early. Afterwards, of the next.
+    pub draft: &'a mut Option<Draft>,
 }
 
 impl Corrector {
@@ -53,43 +55,26 @@ impl Corrector {
         self.stages.mode().min(limit)
     }
 
-    pub fn correct(&mut self, shot: &Shot, queue: &mut Queue, limit: Mode, times: &mut Times) -> Correction {
+    pub fn correct(&mut self, window: &Window, queue: &mut Queue, limit: Mode, times: &mut Times) -> Correction {
         self.limit = limit;
         for (fade, mode) in self.fades.iter_mut().zip([Mode::Global, Mode::Full]) {
             *fade = if limit >= mode { FADE.min(*fade + 1) } else { fade.saturating_sub(1) };
         }
         let mode = self.mode();
-        let Stages { gfrm, raft, tcm, .. } = &mut self.stages;
-        let (failure, thumbnail) = (&mut self.failure, queue.thumbnails[0]);
+        let (shot, thumbnail) = (&window.shot(), queue.thumbnails[0]);
+        let Draft { ste, curves: mut correction, anchors, refined } =
+            queue.draft.take().unwrap_or_else(|| self.draft(shot, queue, times));
+        let refined = settle(&mut self.stages.gfrm, refined, &mut self.failure);
 
-        let (linked, (mut correction, ste, anchors, refined)) = threads::join(
-            || raft.as_mut().filter(|_| mode == Mode::Full).map(|raft| timed(&mut times.raft, || queue.link(raft))),
-            || {
-                let (ste, curves, anchors) = timed(&mut times.ste, || {
-                    let ste = Equalization::new(shot.tones, shot.at);
-                    let curves = ste.correction(&thumbnail.matrix);
-                    (ste, curves, Anchors::new(shot))
-                });
-                let refined = gfrm.as_mut().filter(|_| mode >= Mode::Global).map(|gfrm| {
-                    timed(&mut times.gfrm, || {
-                        let evidence = Evidence::new(shot, thumbnail, &ste, &curves, &anchors);
-                        Ok((gfrm.correct(&evidence)?, evidence))
-                    })
-                });
-                (curves, ste, anchors, refined)
-            },
-        );
-        let (linked, refined) = (settle(raft, linked, failure), settle(gfrm, refined, failure));
-
-        if let Some(tcm) = tcm.as_mut().filter(|_| shot.at == 0 || mode < Mode::Full) {
+        if let Some(tcm) = self.stages.tcm.as_mut().filter(|_| shot.at == 0 || mode < Mode::Full) {
             tcm.forget();
         }
-        if let Some((prior, evidence)) = refined {
-            let links = queue.links.iter().map(|links| links.as_ref());
-            let last =
-                linked.and(tcm.as_mut()).map(|tcm| timed(&mut times.tcm, || tcm.correct(&evidence, &prior, links)));
+        if let Some((prior, mut evidence)) = refined {
+            // A draft that was made early has not seen the newest picture.
+            evidence.look_around(shot);
+            let last = self.finish(&evidence, &prior, window.next_shot(), queue, times);
             correction = faded(correction, prior, self.fades[0]);
-            if let Some(last) = settle(tcm, last, failure) {
+            if let Some(last) = last {
                 correction = faded(correction, last, self.fades[1]);
             }
         }
@@ -101,6 +86,48 @@ impl Corrector {
             anchors.pin(&mut correction);
         });
         correction
+    }
+
+    /// Drafts the picture that is leaving, while RAFT finds the links that TCM will need.
+    fn draft(&mut self, shot: &Shot, queue: &mut Queue, times: &mut Times) -> Draft {
+        let (mode, thumbnail) = (self.mode(), queue.thumbnails[0]);
+        let Stages { gfrm, raft, .. } = &mut self.stages;
+        let (gfrm, draft_times) = (gfrm.as_mut().filter(|_| mode >= Mode::Global), [&mut times.ste, &mut times.gfrm]);
+        let (linked, draft) = threads::join(
+            || raft.as_mut().filter(|_| mode == Mode::Full).map(|raft| timed(&mut times.raft, || queue.link(raft))),
+            || Draft::new(shot, thumbnail, gfrm, draft_times),
+        );
+        settle(raft, linked, &mut self.failure);
+        draft
+    }
+
+    /// TCM's correction. Where the look-ahead allows, the `next` picture gets its draft and its last link meanwhile.
+    fn finish(
+        &mut self,
+        evidence: &Evidence,
+        prior: &Correction,
+        next: Option<Shot>,
+        queue: &mut Queue,
+        times: &mut Times,
+    ) -> Option<Correction> {
+        let (Mode::Full, Stages { gfrm, raft: Some(raft), tcm: Some(tcm), .. }) = (self.mode(), &mut self.stages)
+        else {
+            return None;
+        };
+        let (Queue { thumbnails, links, draft, .. }, mut last, mut linked) = (queue, None, None);
+        let (used, unused) = links.split_at_mut(thumbnails.len().min(Links::MOST_USED));
+        let arrivals = used.iter().map(|links| links.as_ref());
+        let mut correct = || last = Some(timed(&mut times.tcm, || tcm.correct(evidence, prior, arrivals.clone())));
+        if let (Some(next), [slot, ..], [earlier, later, ..]) = (next, unused, &thumbnails[used.len() - 1..]) {
+            let mut link = || raft.link(earlier, later).map(|links| **slot = Some(links));
+            let mut draft_next = || Draft::new(&next, thumbnails[1], gfrm.as_mut(), [&mut times.ste, &mut times.gfrm]);
+            let mut link = || linked = Some(timed(&mut times.raft, &mut link));
+            threads::share([&mut correct, &mut link, &mut || **draft = Some(draft_next())]);
+        } else {
+            correct();
+        }
+        settle(&mut self.stages.raft, linked, &mut self.failure);
+        settle(&mut self.stages.tcm, last, &mut self.failure)
     }
 
     pub fn repair(&mut self, damage: &Damage, strength: f32) -> Option<Repair> {

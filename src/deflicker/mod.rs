@@ -1,6 +1,7 @@
 //! The core's interface: frames in, frames out.
 
 mod corrector;
+mod draft;
 mod preview;
 mod report;
 mod schedule;

@@ -63,7 +63,7 @@ impl Stats {
     }
 }
 
-/// The time that each stage has taken. RAFT runs beside STE and GFRM.
+/// The time that each stage has taken. STE, GFRM, RAFT and TCM run beside each other.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Times {
     pub analysis: Duration,

@@ -6,6 +6,7 @@ use std::{collections::VecDeque, sync::Arc};
 use super::{
     Report, Times,
     corrector::{Corrector, Queue},
+    draft::Draft,
     preview,
     report::timed,
 };
@@ -28,6 +29,8 @@ const MOST_REPEATS: usize = 3;
 pub struct Schedule {
     window: Window,
     held: VecDeque<Held>,
+    /// Of the first picture that is held.
+    draft: Option<Draft>,
     previous: Option<Previous>,
     last_good: Option<Departed>,
     steadier: Steadier,
@@ -153,8 +156,9 @@ impl Schedule {
     ) -> (Arc<Correction>, usize) {
         let (shot, per_frame) = (self.window.shot(), if self.held[0].part == Part::Whole { 1.0 } else { 2.0 });
         let (links, thumbnails) = self.held.iter_mut().map(|held| (&mut held.links, &*held.thumbnail)).unzip();
-        let mut queue = Queue { previous: self.previous.as_ref().map(|last| &*last.thumbnail), thumbnails, links };
-        let mut correction = corrector.correct(&shot, &mut queue, controls.limit, times);
+        let previous = self.previous.as_ref().map(|last| &*last.thumbnail);
+        let mut queue = Queue { previous, thumbnails, links, draft: &mut self.draft };
+        let mut correction = corrector.correct(&self.window, &mut queue, controls.limit, times);
         if shot.at == 0 || controls.timescale == 0 {
             self.steadier = Steadier::default();
         }

@@ -6,7 +6,7 @@ use super::messages;
 use crate::{Controls, MAX_LOOKAHEAD, Mode, Preview, Provider, Settings, Stats};
 
 const DEFAULT_STRENGTH: f64 = 1.0;
-/// Repairing a flash in both fields of 1080i takes about 140 ms on two cores.
+/// Long enough to repair a flash in both fields of 1080i on two cores.
 const DEFAULT_DEADLINE: gst::ClockTime = gst::ClockTime::from_mseconds(200);
 const MAX_DEADLINE: gst::ClockTime = gst::ClockTime::from_seconds(60);
 const MAX_THREADS: u32 = 256;

@@ -41,15 +41,21 @@ impl Evidence {
             cell_means(thumbnail.pixels.slice(s![3.., .., ..]), CELL),
             anchors.steadiness
         ];
-        let (mut neighbours, mut timeline) = (Array4::zeros((SLOTS, 3, GRID.0, GRID.1)), Array2::zeros((2, SLOTS)));
+        let (neighbours, timeline) = (Array4::zeros((SLOTS, 3, GRID.0, GRID.1)), Array2::zeros((2, SLOTS)));
+        let summary = [ste.flicker.spread, ste.flicker.hold, shot.at as f32];
+        let mut evidence = Self { terms, guide, neighbours, timeline, summary };
+        evidence.look_around(shot);
+        evidence
+    }
+
+    /// Takes in the pictures on each side, as `shot` has them now.
+    pub fn look_around(&mut self, shot: &Shot) {
         for slot in 0..SLOTS {
             let t = (shot.at + slot).saturating_sub(REACH).min(shot.scenes.len() - 1);
-            neighbours.index_axis_mut(Axis(0), slot).assign(&shot.scenes[t].colours);
-            if t + REACH == shot.at + slot {
-                timeline.column_mut(slot).assign(&arr1(&[1.0, f32::from(shot.tones[t].singular)]));
-            }
+            let present = t + REACH == shot.at + slot;
+            self.neighbours.index_axis_mut(Axis(0), slot).assign(&shot.scenes[t].colours);
+            self.timeline.column_mut(slot).assign(&arr1(&[present, present && shot.tones[t].singular].map(f32::from)));
         }
-        Self { terms, guide, neighbours, timeline, summary: [ste.flicker.spread, ste.flicker.hold, shot.at as f32] }
     }
 
     pub fn without_past(&self) -> Self {

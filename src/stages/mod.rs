@@ -38,9 +38,9 @@ impl Stages {
 
     fn load_models(settings: &Settings) -> Result<Self> {
         let from = |mode| (settings.mode >= mode).then_some(settings);
-        let ((gfrm, raft), (lfrm, tcm)) = threads::join(
-            || (from(Mode::Global).map(gfrm::Gfrm::load), from(Mode::Local).map(raft::Raft::load)),
-            || (from(Mode::Local).map(lfrm::Lfrm::load), from(Mode::Full).map(tcm::Tcm::load)),
+        let ((lfrm, raft), (gfrm, tcm)) = threads::join(
+            || (from(Mode::Local).map(lfrm::Lfrm::load), from(Mode::Local).map(raft::Raft::load)),
+            || (from(Mode::Global).map(gfrm::Gfrm::load), from(Mode::Full).map(tcm::Tcm::load)),
         );
         let provider = settings.provider;
         Ok(Self {

@@ -27,8 +27,8 @@ pub struct Links {
 }
 
 impl Links {
-    /// TCM follows those of the picture that is leaving, and of the ones within its reach.
-    pub const MOST_USED: usize = 1 + super::evidence::REACH;
+    /// TCM follows those of the picture that is leaving, and of all but the last one within its reach.
+    pub const MOST_USED: usize = super::evidence::REACH;
 }
 
 pub struct Raft(Model);

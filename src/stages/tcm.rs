@@ -15,8 +15,8 @@ use crate::{
 };
 
 const LINKS: [usize; 4] = [Links::MOST_USED, LINK_CHANNELS, GRID.0, GRID.1];
-const MEMORY: &[usize] = &[14, GRID.0, GRID.1];
-const HISTORY: &[usize] = &[226];
+const MEMORY: &[usize] = &[20, GRID.0, GRID.1];
+const HISTORY: &[usize] = &[1635];
 
 static INTERFACE: Interface = Interface {
     file: "tcm.onnx",

@@ -18,6 +18,7 @@ const STEADY_SHARE: f32 = 0.2;
 const LEAST_JITTER: f32 = 0.02;
 const MID_GREY: f32 = 0.5;
 const BLACK: f32 = 0.003;
+const WHITE: f32 = 0.97;
 
 pub struct Anchors {
     /// For each cell's least and greatest luma: how surely it holds still, from 0 to 1.
@@ -68,14 +69,20 @@ impl Anchors {
         let mut steadiness = Array3::<f32>::zeros(levels.dim());
         let (first, end) = (shot.at.saturating_sub(PAST), shot.scenes.len().min(shot.at + 9));
         let (past, future) = (Steps::new(shot, first + 1..shot.at + 1), Steps::new(shot, shot.at + 1..end));
+        let usual = shot.scenes[first..end].iter().map(|scene| scene.brightness).sum::<f32>() / (end - first) as f32;
         // Captions come and go, so either side alone may vouch for one.
-        for steps in [&past, &future, &past.joined(&future)] {
+        for (steps, span) in [(&past, first..shot.at + 1), (&future, shot.at..end), (&past.joined(&future), first..end)]
+        {
             let allowance = steps.allowance();
+            // A highlight holds still too, for as long as the pictures are bright enough to clip it.
+            let is_overexposed = shot.scenes[span].iter().all(|scene| scene.brightness > usual);
             if allowance > 0.0 {
                 Zip::from(&mut steadiness).and(&steps.moved).and(&levels).for_each(|steady, moved, level| {
                     // Flicker moves dark levels less in any case.
                     let allowance = allowance * (level / MID_GREY).clamp(0.02, 1.0);
-                    *steady = steady.max((2.0 - 2.0 * moved / allowance).min(1.0));
+                    if !(is_overexposed && *level > WHITE) {
+                        *steady = steady.max((2.0 - 2.0 * moved / allowance).min(1.0));
+                    }
                 });
             }
         }

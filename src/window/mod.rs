@@ -3,7 +3,7 @@
 mod anchors;
 mod sketch;
 
-use std::{collections::VecDeque, ops::Range};
+use std::ops::Range;
 
 pub use anchors::Anchors;
 use ndarray::{Array3, s};
@@ -38,8 +38,8 @@ pub struct Scene {
 
 #[derive(Default)]
 pub struct Window {
-    scenes: VecDeque<Scene>,
-    tones: VecDeque<Tones>,
+    scenes: Vec<Scene>,
+    tones: Vec<Tones>,
     /// The picture that leaves next.
     at: usize,
 }
@@ -62,14 +62,14 @@ impl Shot<'_> {
 impl Window {
     pub fn push(&mut self, thumbnail: &Thumbnail) {
         let (sketch, extremes) = (Sketch::new(thumbnail), thumbnail.extremes.clone());
-        let last = self.scenes.back();
+        let last = self.scenes.last();
         let likeness = last.map_or(1.0, |last| sketch.likeness(&last.sketch));
         let extremes_moved = (&extremes - last.map_or(&extremes, |last| &last.extremes)).abs();
         let usual =
             self.scenes.iter().rev().filter(|scene| !scene.cut).take(3).map(|scene| scene.likeness).reduce(f32::min);
         let threshold = usual.map_or(SAME_SCENE, |usual| SAME_SCENE.min(usual - LEAST_DROP));
         let colours = cell_means(thumbnail.pixels.slice(s![..3, .., ..]), CELL);
-        self.scenes.push_back(Scene {
+        self.scenes.push(Scene {
             colours,
             brightness: thumbnail.mean(0),
             cut: likeness < threshold,
@@ -78,18 +78,21 @@ impl Window {
             sketch,
             likeness,
         });
-        self.tones.push_back(Tones::new(thumbnail));
+        self.tones.push(Tones::new(thumbnail));
 
         let changed = self.revoke_flash_cuts(threshold);
         let shot = self.shot_around(self.scenes.len() - 1);
-        ste::review(&mut self.tones.make_contiguous()[shot], changed);
+        ste::review(&mut self.tones[shot], changed);
     }
 
-    /// The picture that leaves next must have been pushed.
-    pub fn shot(&mut self) -> Shot<'_> {
-        let range = self.shot_around(self.at);
-        let at = self.at - range.start;
-        Shot { scenes: &self.scenes.make_contiguous()[range.clone()], tones: &self.tones.make_contiguous()[range], at }
+    /// Of the picture that leaves next, which must have been pushed.
+    pub fn shot(&self) -> Shot<'_> {
+        self.shot_of(self.at)
+    }
+
+    /// Of the picture after that one.
+    pub fn next_shot(&self) -> Option<Shot<'_>> {
+        (self.at + 1 < self.scenes.len()).then(|| self.shot_of(self.at + 1))
     }
 
     /// Moves on to the next picture.
@@ -97,8 +100,8 @@ impl Window {
         if self.at < HISTORY {
             self.at += 1;
         } else {
-            self.scenes.pop_front();
-            self.tones.pop_front();
+            self.scenes.remove(0);
+            self.tones.remove(0);
         }
     }
 
@@ -106,17 +109,22 @@ impl Window {
     fn revoke_flash_cuts(&mut self, threshold: f32) -> usize {
         let newest = self.scenes.len() - 1;
         for before in (newest.saturating_sub(LONGEST_RUN + 1)..newest.saturating_sub(1)).rev() {
-            if self.scenes.range(before + 1..).any(|scene| scene.cut)
+            if self.scenes[before + 1..].iter().any(|scene| scene.cut)
                 && self.scenes[newest].sketch.likeness(&self.scenes[before].sketch)
                     > threshold.max(SAME_SCENE - LEAST_DROP)
             {
-                for scene in self.scenes.range_mut(before + 1..) {
+                for scene in &mut self.scenes[before + 1..] {
                     (scene.cut, scene.likeness) = (false, scene.likeness.max(threshold + LEAST_DROP));
                 }
                 return newest - before;
             }
         }
         1
+    }
+
+    fn shot_of(&self, at: usize) -> Shot<'_> {
+        let range = self.shot_around(at);
+        Shot { at: at - range.start, scenes: &self.scenes[range.clone()], tones: &self.tones[range] }
     }
 
     fn shot_around(&self, at: usize) -> Range<usize> {

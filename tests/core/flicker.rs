@@ -54,19 +54,7 @@ fn a_sunset_stays_and_its_flicker_goes() {
     let (truth, given) = (clip(200, sunset), clip(200, |t| sunset(t).times(gains[t])));
     let output = filtered(&given);
     at_most(share_left(&given, &output, &truth, 0), 0.3, "flicker");
-    for (output, truth) in output.windows(25).zip(truth.windows(25)).step_by(5) {
-        at_most(rms(output.iter().zip(truth).flat_map(|(a, b)| differences(a, b, 0))), 2.0, "a second's error");
-    }
-    at_most(worst_error(&output, &truth), 2.5, "a frame's error");
-}
-
-#[test]
-fn hues_hold_and_grey_stays_grey() {
-    let bar = |x: usize| [2, 4, 1].map(|bit| if (7 - x / 40) & bit > 0 { 0.7 } else { 0.1 });
-    let chart = Image::new(SIZE, |x, y| if y < 120 { bar(x) } else { [x as f32 / 1200.0; 3] });
-    let gains = gains(40, 0.2, 5);
-    let chroma = |frame: &Frame, x, y| [1, 2].map(|plane| code(frame, plane, x, y) - 128.0);
-    let hue = |[cb, cr]: [f32; 2]| cr.atan2(cb).to_degrees();
+    at_most(worst_error(&output, &truth), 2.0, "a frame's error");
     for frame in filtered(&clip(40, |t| chart.times(gains[t]))) {
         for x in (30..140).step_by(20) {
             at_most((hue(chroma(&frame, x, 30)) - hue(chroma(&chart.i420(), x, 30))).abs(), 2.0, "the hue's shift");
@@ -170,6 +158,17 @@ fn bars_and_captions_hold_still() {
         let (x, y) = (i % 320, i / 320);
         assert!(!is_bar(y) || [code(frame, 0, x, y), code(frame, 1, x / 2, y / 2)] == [16.0, 128.0], "bar at {x}, {y}");
         assert!(!is_text(x, y) || code(frame, 0, x, y) >= 233.0, "caption at {x}, {y}");
+    }
+}
+
+#[test]
+fn a_highlight_that_stays_clipped_is_no_caption() {
+    let (shot, mut gains) = (shot(15), gains(30, 0.2, 15));
+    gains[..4].copy_from_slice(&[1.6, 1.4, 1.55, 1.35]);
+    let sunlit = |t: usize| shot(t).map(|x, _, rgb| if x < 160 { [0.75; 3] } else { rgb });
+    let output = filtered(&clip(30, |t| sunlit(t).times(gains[t])));
+    for (t, frame) in output.iter().enumerate() {
+        at_most(code(frame, 0, 80, 90), 220.0, &format!("the highlight in frame {t}"));
     }
 }
 
