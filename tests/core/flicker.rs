@@ -55,6 +55,15 @@ fn a_sunset_stays_and_its_flicker_goes() {
     let output = filtered(&given);
     at_most(share_left(&given, &output, &truth, 0), 0.3, "flicker");
     at_most(worst_error(&output, &truth), 2.0, "a frame's error");
+}
+
+#[test]
+fn hues_hold_and_grey_stays_grey() {
+    let bar = |x: usize| [2, 4, 1].map(|bit| if (7 - x / 40) & bit > 0 { 0.7 } else { 0.1 });
+    let chart = Image::new(SIZE, |x, y| if y < 120 { bar(x) } else { [x as f32 / 1200.0; 3] });
+    let gains = gains(40, 0.2, 5);
+    let chroma = |frame: &Frame, x, y| [1, 2].map(|plane| code(frame, plane, x, y) - 128.0);
+    let hue = |[cb, cr]: [f32; 2]| cr.atan2(cb).to_degrees();
     for frame in filtered(&clip(40, |t| chart.times(gains[t]))) {
         for x in (30..140).step_by(20) {
             at_most((hue(chroma(&frame, x, 30)) - hue(chroma(&chart.i420(), x, 30))).abs(), 2.0, "the hue's shift");
