@@ -19,7 +19,7 @@ use crate::{
         raft::Links,
     },
     ste::{Equalization, LONGEST_RUN, Steadier},
-    window::{Shot, Window},
+    window::{Anchors, Shot, Window},
 };
 
 /// Telecine and transfers of silent film show a picture at most this many more times.
@@ -195,5 +195,8 @@ impl Held {
 /// How far it is to the next picture that is not singular, and STE's correction of that.
 fn next_good(shot: &Shot, thumbnail: &Thumbnail) -> Option<(usize, Correction)> {
     let distance = shot.tones[shot.at..].iter().take(LONGEST_RUN + 1).position(|tones| !tones.singular)?;
-    Some((distance, Equalization::new(shot.tones, shot.at + distance).correction(&thumbnail.matrix)))
+    let next = Shot { at: shot.at + distance, ..*shot };
+    let mut curves = Equalization::new(next.tones, next.at).correction(&thumbnail.matrix);
+    Anchors::new(&next).pin(&mut curves);
+    Some((distance, curves))
 }

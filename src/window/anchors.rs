@@ -65,7 +65,10 @@ impl Steps {
 
 impl Anchors {
     pub fn new(shot: &Shot) -> Self {
-        let levels = shot.scenes[shot.at].extremes.clone();
+        // The median of three, since flicker may lift the scene above a caption for a moment.
+        let [before, now, after] = [shot.at.saturating_sub(1), shot.at, (shot.at + 1).min(shot.scenes.len() - 1)]
+            .map(|t| &shot.scenes[t].extremes);
+        let levels = Zip::from(before).and(now).and(after).map_collect(|&a, &b, &c| b.max(a.min(c)).min(a.max(c)));
         let mut steadiness = Array3::<f32>::zeros(levels.dim());
         let (first, end) = (shot.at.saturating_sub(PAST), shot.scenes.len().min(shot.at + 9));
         let (past, future) = (Steps::new(shot, first + 1..shot.at + 1), Steps::new(shot, shot.at + 1..end));
