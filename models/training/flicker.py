@@ -118,7 +118,7 @@ def bands(frames: np.ndarray, rng: Generator, strength: float) -> np.ndarray:
     """A lamp seen through a rolling shutter, level or upright."""
     x, y = unit_grid(size_of(frames))
     across = (y if rng.random() < 0.7 else x) * rng.uniform(0.6, 8)
-    advance = np.full(len(frames), rng.uniform(0.05, 0.5) * rng.choice([-1, 1]))
+    advance = np.full(len(frames), log_uniform(rng, 0.05, 0.5) * rng.choice([-1, 1]))
     if rng.random() < 0.12:
         advance = rng.uniform(size=len(frames))
     swing = strength * wave(np.cumsum(advance)[:, None, None] + across, rng).astype(np.float32)[..., None]

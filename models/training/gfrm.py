@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from .core import REACH
 from .fit import Fitted
-from .judge import Candidates, Clues, Evidence, Judge, measure
+from .judge import Candidates, Clues, Evidence, Judge, Verdict, measure
 
 SPANS = ((1, 1), (2, 2), (3, 4), (5, REACH))
 """Neighbours at these distances are averaged into one candidate, on each side."""
@@ -19,7 +19,7 @@ class Gfrm(nn.Module):
         self.groups = nn.Buffer(torch.stack(groups).float(), persistent=False)
         self.judge = Judge(candidates=1 + len(groups), steps=2 * REACH, spectra=2, maps=3, facts=0)
 
-    def estimate(self, evidence: Evidence) -> Fitted:
+    def estimate(self, evidence: Evidence) -> tuple[Fitted, Verdict]:
         colours = evidence.neighbours.flatten(3)
         present, singular = evidence.timeline.split(1, 1)
         differences = colours[:, 1:] - colours[:, :-1]
@@ -37,7 +37,8 @@ class Gfrm(nn.Module):
         candidates = Candidates(changes, offered[:, :, None].expand_as(changes[:, :, 0]), offered, usual)
         spectra = torch.stack([energy.mean(1), energy[:, REACH - 1 : REACH + 1].mean(1)], 1)
         clues = Clues(steps, spectra, usual, [], [])
-        return self.judge.fitted(evidence, clues, self.judge.weigh(evidence, candidates, clues), refined=False)
+        verdict = self.judge.weigh(evidence, candidates, clues)
+        return self.judge.fitted(evidence, clues, verdict, refined=False), verdict
 
     def forward(self, *evidence: Tensor) -> Tensor:
-        return self.judge.fit.grid(self.estimate(Evidence(*evidence)))
+        return self.judge.fit.grid(self.estimate(Evidence(*evidence))[0])

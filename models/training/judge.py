@@ -38,6 +38,11 @@ class Evidence(NamedTuple):
         """[N, 1, 3, CELLS]: STE's change."""
         return self.guide[:, None, :3].flatten(3)
 
+    @property
+    def pinned(self) -> Tensor:
+        """[N, 1, CELLS]: how surely a cell has part of a bar or a caption."""
+        return torch.maximum(*self.guide[:, -2:].flatten(2).split(1, 1))
+
 
 class Candidates(NamedTuple):
     """Changes that would each make this picture agree with something else."""
@@ -80,6 +85,8 @@ class Verdict(NamedTuple):
     """[N, FINE, ROWS, COLUMNS]"""
     context: Tensor
     """[N, CONTEXT]"""
+    activity: Tensor
+    """[N, CELLS]: the logit of not leaving a cell alone."""
 
 
 def measure(changes: Tensor, trust: Tensor, luma: Tensor) -> tuple[Tensor, Tensor]:
@@ -226,7 +233,8 @@ class Judge(nn.Module):
         logits, nudges, free, weight, gates = decided.split(self.parts, 1)
 
         # The last share, with a logit of 0, is for leaving the picture alone.
-        shares = F.pad(logits + 100 * (present[:, :, None] - 1), (0, 0, 0, 1)).softmax(1)
+        logits = logits + 100 * (present[:, :, None] - 1)
+        shares = F.pad(logits, (0, 0, 0, 1)).softmax(1)
         trusted, alone = shares[:, :-1] * trust, shares[:, -1:]
         coverage = trusted.sum(1, keepdim=True) + alone + 1e-4
         # A share near zero has no gradient, so a nudge either way is what lets a candidate count for a little.
@@ -236,7 +244,8 @@ class Judge(nn.Module):
         wanted = (mixed[:, :, None] * changes).sum(1)
         # No mean of clipped pictures is right, so the network may add a little of its own.
         wanted = torch.cat([wanted[:, :1] + 0.5 * active * scale * luma * F.softsign(free), wanted[:, 1:]], 1)
-        return Verdict(wanted, weight.sigmoid() * coverage * coverage, gates, tints, features, context)
+        weights, activity = weight.sigmoid() * coverage * coverage, logits.logsumexp(1)
+        return Verdict(wanted, weights, gates, tints, features, context, activity)
 
     def fitted(self, evidence: Evidence, clues: Clues, verdict: Verdict, refined: bool) -> Fitted:
         terms, luma = evidence.terms.flatten(2), evidence.neighbours[:, REACH, :1].flatten(2)

@@ -2,13 +2,14 @@
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from numpy.random import Generator
 from torch import Tensor
 
 from . import core
 from .core import REACH
 from .fit import Fit, Fitted
-from .judge import Evidence
+from .judge import Evidence, Verdict
 from .layers import shrink
 from .pool import Batch
 from .raft import CELL
@@ -19,6 +20,8 @@ STREAMS = 64
 
 LEAST_ERROR = 1.5e-6
 """A squared error of a third of an 8-bit level, below which nothing is gained."""
+
+PLAIN_FLICKER, NEGLECT_WEIGHT = 0.012, 0.04
 
 
 def observe(scene: Scene, matrix: tuple[float, float], lookahead: int) -> Batch:
@@ -65,6 +68,12 @@ def errors(fit: Fit, fitted: Fitted, batch: Batch) -> tuple[Tensor, Tensor]:
         change = torch.cat([(luma + change[:, :1]).clamp(-0.01, 1.01) - luma, change[:, 1:]], 1)
         found.append((change.view_as(wanted) - wanted) * batch["counted"])
     return found[0], (0.2 * found[0].square() + 0.8 * found[1].square()).sum(1).mean((1, 2))
+
+
+def neglect(verdict: Verdict, batch: Batch) -> Tensor:
+    """[N]: a loss for leaving plain flicker alone. A network that is sure it should gets no gradient from the error."""
+    plain = (batch["wanted"].square().sum(1, keepdim=True) * batch["counted"]).flatten(1) > PLAIN_FLICKER**2
+    return NEGLECT_WEIGHT * (F.softplus(-verdict.activity) * plain).mean(1)
 
 
 def decibels(error: Tensor, flicker: Tensor) -> dict[str, Tensor]:

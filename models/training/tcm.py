@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from .core import REACH
 from .fit import COLUMNS, FIELDS, ROWS, Fitted
-from .judge import CONTEXT, FINE, MEASURES, Candidates, Clues, Evidence, Judge, for_channels, measure
+from .judge import CONTEXT, FINE, MEASURES, Candidates, Clues, Evidence, Judge, Verdict, for_channels, measure
 from .layers import head, quiet, warp
 from .level import PAST, Level
 from .links import chain, followed, guessed
@@ -35,6 +35,9 @@ CELL_CHOICES = [2 * CELL_NOTES, len(SPANS), 1, 2]
 PAST_CANDIDATES = 5 + len(SPANS)
 LEASH, SHORTEST_LEASH = 0.3, 0.003
 """As a share of the flicker's spread, and in luma."""
+
+HARDEST_PULL = 0.35
+"""The level jumps when news arrives, and the output must not."""
 
 LEAST_DOUBT = 0.2
 """However good the flow, the light may be changing. With less, the level is slow to notice a sunset."""
@@ -101,7 +104,7 @@ def inherited(values: Tensor, kept: Tensor, luma: Tensor) -> Tensor:
 def leashed(held: Tensor, lacking: Tensor, spread: Tensor) -> Tensor:
     """`held`, raised as the output strays from the level. A fade is too rare to teach the network that."""
     strayed = lacking / (LEASH * spread[:, :, None] + SHORTEST_LEASH)
-    return 1 - (1 - held) / (1 + (strayed * strayed).mean(2, keepdim=True))
+    return held + (1 - held) * HARDEST_PULL * (1 - 1 / (1 + (strayed * strayed).mean(2, keepdim=True)))
 
 
 def rewritten(notes: Tensor, decided: Tensor) -> Tensor:
@@ -153,7 +156,7 @@ class Tcm(nn.Module):
         trust = (self.so_far @ (self.trust(in_view, cues) + 1e-4).log()).exp()
         return (self.so_far @ changes.flatten(2)).view_as(changes), trust, cues[:, :, 1].mean(1, keepdim=True)
 
-    def estimate(self, evidence: Evidence, prior: Tensor, links: Tensor, state: State) -> tuple[Fitted, State]:
+    def estimate(self, evidence: Evidence, prior: Tensor, links: Tensor, state: State) -> tuple[Fitted, Verdict, State]:
         """`prior` is GFRM's change of each cell. `links` has the backward link, then REACH - 1 forward ones."""
         present, colour, prior = evidence.timeline[:, 0], evidence.neighbours[:, REACH].flatten(2), prior.flatten(2)
         has_past, has_future = present[:, REACH - 1 : REACH], present[:, REACH + 1 :]
@@ -173,7 +176,7 @@ class Tcm(nn.Module):
 
         with torch.no_grad():
             # Midway, or the noise at one end would read as a loss of contrast in every step.
-            tones = Tones.of(colour + (prior + reference) / 2, steps.trust)
+            tones = Tones.of(colour + (prior + reference) / 2, steps.trust * (1 - evidence.pinned))
             past_tones = past_tones.view(-1, 3, TERMS, PAST) + tones.measure(to_output)[..., None]
             future_tones = tones.measure_ahead(future, future_trust, self.so_far @ steps.measures[:, -REACH:, :3])
             known = torch.cat([known, present[:, REACH:]], 1)[:, None]
@@ -217,9 +220,9 @@ class Tcm(nn.Module):
             past_tones = F.pad(past_tones, (0, 1)) - tones.measure(change)[..., None]
         history = [steps.measures[:, 1 : PAST_STEPS + 1], steps.spectra[:, 0], past_tones, known[:, 0, 1 : PAST + 1]]
         history = [*(part.flatten(1) for part in history), rewritten(shot_notes, 3 * noted_of_shot)]
-        return fitted, State(torch.cat(memory, 1).clamp(-1, 1).view_as(state.memory), torch.cat(history, 1))
+        return fitted, verdict, State(torch.cat(memory, 1).clamp(-1, 1).view_as(state.memory), torch.cat(history, 1))
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         *evidence, prior, links, memory, history = inputs
-        fitted, state = self.estimate(Evidence(*evidence), prior, links, State(memory, history))
+        fitted, _, state = self.estimate(Evidence(*evidence), prior, links, State(memory, history))
         return self.judge.fit.grid(fitted), *state

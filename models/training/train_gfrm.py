@@ -7,7 +7,7 @@ from .footage import read_clips
 from .gfrm import Gfrm
 from .loop import Figures, Job
 from .pool import Batch
-from .streams import LEAST_ERROR, LENGTH, STREAMS, decibels, errors, evidence_of, make_stream
+from .streams import LEAST_ERROR, LENGTH, STREAMS, decibels, errors, evidence_of, make_stream, neglect
 
 BATCH = 16
 
@@ -23,9 +23,10 @@ def train(job: Job) -> None:
     def step() -> tuple[Tensor, Figures]:
         slots = pool.draw(job.scaled(BATCH))
         batch = pool.gather(slots, torch.randint_like(slots, LENGTH))
-        error = errors(gfrm.judge.fit, gfrm.estimate(evidence_of(batch)), batch)[1]
+        fitted, verdict = gfrm.estimate(evidence_of(batch))
+        error = errors(gfrm.judge.fit, fitted, batch)[1]
         # A decibel counts the same in every stream, but an easy picture counts for less than a hard one.
         loss = (error + 0.2 * batch["flicker"].square() + 4 * LEAST_ERROR).log().mean()
-        return loss, decibels(error, batch["flicker"])
+        return loss + neglect(verdict, batch).mean(), decibels(error, batch["flicker"])
 
     job.optimise(gfrm, pool, step, 3e-3)

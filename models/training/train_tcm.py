@@ -16,13 +16,13 @@ from .links import followed
 from .loop import Figures, Job
 from .pool import Batch
 from .raft import Raft
-from .streams import LEAST_ERROR, LENGTH, STREAMS, decibels, errors, evidence_of, make_stream
+from .streams import LEAST_ERROR, LENGTH, STREAMS, decibels, errors, evidence_of, make_stream, neglect
 from .tcm import State, Tcm
 
-LANES = 4
+LANES = 8
 """Streams that play side by side."""
 
-UNROLLED = 16
+UNROLLED = 12
 """The pictures of each that one step plays, and through which the gradient runs back."""
 
 WARPING_WEIGHT = 4.0
@@ -34,7 +34,7 @@ REPAIRED_WEIGHT = 0.3
 def run_earlier_stages(raft: Raft, gfrm: Gfrm, stream: Batch) -> None:
     """Turns the thumbnails into links to the picture before and after, and adds GFRM's change of each cell."""
     pictures = {name: tensor[0] for name, tensor in stream.items()}
-    prior = gfrm.judge.fit.change(gfrm.estimate(evidence_of(pictures)), pictures["terms"].flatten(2))
+    prior = gfrm.judge.fit.change(gfrm.estimate(evidence_of(pictures))[0], pictures["terms"].flatten(2))
     backward, forward = raft(stream.pop("thumbnail")[0].roll(1, 0), pictures["thumbnail"])
     repaired = stream["timeline"][:, :, 1, REACH] * (stream["guide"][:, :, CLIPPING].mean((2, 3)) > 0.02)
     stream |= {
@@ -45,20 +45,21 @@ def run_earlier_stages(raft: Raft, gfrm: Gfrm, stream: Batch) -> None:
     }
 
 
-def advance(tcm: Tcm, batch: Batch, carried: list[Tensor]) -> tuple[Tensor, Tensor, list[Tensor]]:
+def advance(tcm: Tcm, batch: Batch, carried: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
     """Corrects one picture of each stream. `carried` is TCM's state and the last error.
 
-    Gives the squared errors [N] of reconstruction and of warping, and what is carried on.
+    Gives the squared errors of reconstruction and of warping and the neglect, as [3, N]; and what is carried on.
     """
     links, continues = batch["links"], batch["timeline"][:, 0, REACH - 1]
     memory, history, last_error = ((part.flatten(1) * continues[:, None]).view_as(part) for part in carried)
-    fitted, state = tcm.estimate(evidence_of(batch), batch["prior"], links, State(memory, history))
+    fitted, verdict, state = tcm.estimate(evidence_of(batch), batch["prior"], links, State(memory, history))
     error, squared = errors(tcm.judge.fit, fitted, batch)
     # Warping the error, not the output, leaves the scene's own changes out of the loss.
     error = error + batch["lasting"] * batch["counted"]
     unsteady = (error - warp(last_error, links[:, 0, :2])).square().sum(1)
     weight = followed(links[:, 0])[:, 0] * (1 + batch["guide"][:, MASK])
-    return squared, (unsteady * weight).mean((1, 2)) * continues, [part.contiguous() for part in (*state, error)]
+    losses = [squared, (unsteady * weight).mean((1, 2)) * continues, neglect(verdict, batch)]
+    return torch.stack(losses), [part.contiguous() for part in (*state, error)]
 
 
 def pictures_at(streams: Batch, slots: Tensor, times: Tensor) -> Batch:
@@ -82,9 +83,9 @@ def train(job: Job) -> None:
     def step() -> tuple[Tensor, Figures]:
         carried, found = [part.clone().requires_grad_() for part in kept], []
         for t in range(UNROLLED):
-            reconstruction, warping, carried = play(tcm, pictures_at(pool.tensors, slots, times + t), carried)
-            found.append(torch.stack([reconstruction, warping]))
-        reconstruction, warping = torch.stack(found).mean(0)
+            losses, carried = play(tcm, pictures_at(pool.tensors, slots, times + t), carried)
+            found.append(losses)
+        reconstruction, warping, neglected = torch.stack(found).mean(0)
         error = reconstruction + WARPING_WEIGHT * warping
 
         with torch.no_grad():
@@ -97,6 +98,6 @@ def train(job: Job) -> None:
             times.copy_((times + UNROLLED) % LENGTH)
             slots.copy_(slots.where(times > 0, pool.draw(lanes)))
         # Against the stream's error so far, so that a decibel counts the same in all.
-        return (error / usual).mean(), figures
+        return (error / usual + neglected).mean(), figures
 
     job.optimise(tcm, pool, step, 2.5e-3)
