@@ -3,23 +3,20 @@
 use super::{Times, draft::Draft, report::timed};
 use crate::{
     Error, Mode, Result,
-    correction::{Correction, Effect, UNSEEN},
+    correction::Correction,
     frame::Thumbnail,
     stages::{
         Stages,
-        evidence::{Evidence, REACH},
+        evidence::Evidence,
         lfrm::{Damage, Repair},
         raft::{Links, Raft},
     },
-    ste::Equalization,
     threads,
     window::{Shot, Window},
 };
 
 /// Pictures over which a stage fades in or out.
 const FADE: u8 = 8;
-/// Flicker hardly ever goes further than this many times its spread.
-const MOST_SPREADS: f32 = 5.0;
 
 pub struct Corrector {
     pub stages: Stages,
@@ -61,8 +58,8 @@ impl Corrector {
             *fade = if limit >= mode { FADE.min(*fade + 1) } else { fade.saturating_sub(1) };
         }
         let mode = self.mode();
-        let (shot, thumbnail) = (&window.shot(), queue.thumbnails[0]);
-        let Draft { ste, curves: mut correction, anchors, refined } =
+        let shot = &window.shot();
+        let Draft { curves: mut correction, anchors, refined } =
             queue.draft.take().unwrap_or_else(|| self.draft(shot, queue, times));
         let refined = settle(&mut self.stages.gfrm, refined, &mut self.failure);
 
@@ -79,11 +76,8 @@ impl Corrector {
             }
         }
         timed(&mut times.ste, || {
-            if let Some(share) = credible_share(shot, &ste, &correction) {
-                correction = correction.mixed(share, &ste.correction(&thumbnail.matrix), 1.0 - share);
-            }
             correction.simplify(&shot.scenes[shot.at].colours);
-            anchors.pin(&mut correction);
+            anchors.pin(&mut correction, &shot.scenes[shot.at]);
         });
         correction
     }
@@ -153,15 +147,6 @@ impl Queue<'_> {
         }
         Ok(())
     }
-}
-
-/// A flash can sway the models on the good pictures near it. There they may move the brightness only as far as the
-/// flicker explains. `None` if they do.
-fn credible_share(shot: &Shot, ste: &Equalization, correction: &Correction) -> Option<f32> {
-    let near = &shot.tones[shot.at.saturating_sub(2 * REACH)..shot.tones.len().min(shot.at + REACH + 1)];
-    let is_swayed = !shot.tones[shot.at].singular && near.iter().any(|tones| tones.singular);
-    let moved = is_swayed.then(|| Effect::new(correction, &shot.scenes[shot.at].colours).mean.abs())?;
-    Some((MOST_SPREADS * ste.flicker.spread + UNSEEN) / moved).filter(|&share| share < 1.0)
 }
 
 /// What `stage` gave, if it ran. One that failed is given up.

@@ -13,7 +13,6 @@ use crate::{
 };
 
 pub struct Draft {
-    pub ste: Equalization,
     pub curves: Correction,
     pub anchors: Anchors,
     /// GFRM's correction, and what it was told.
@@ -38,6 +37,6 @@ impl Draft {
                 Ok((gfrm.correct(&evidence)?, evidence))
             })
         });
-        Self { ste, curves, anchors, refined }
+        Self { curves, anchors, refined }
     }
 }

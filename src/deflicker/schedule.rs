@@ -197,6 +197,6 @@ fn next_good(shot: &Shot, thumbnail: &Thumbnail) -> Option<(usize, Correction)> 
     let distance = shot.tones[shot.at..].iter().take(LONGEST_RUN + 1).position(|tones| !tones.singular)?;
     let next = Shot { at: shot.at + distance, ..*shot };
     let mut curves = Equalization::new(next.tones, next.at).correction(&thumbnail.matrix);
-    Anchors::new(&next).pin(&mut curves);
+    Anchors::new(&next).pin(&mut curves, &next.scenes[next.at]);
     Some((distance, curves))
 }

@@ -3,12 +3,16 @@
 //! They are nearly always the darkest or the brightest thing in their cell. Where such an extreme
 //! ignores the picture's jitter, the correction is pinned to zero at its level.
 
-use std::ops::Range;
+use std::{cell::LazyCell, ops::Range};
 
 use ndarray::{Array3, Zip, s};
 
-use super::Shot;
-use crate::{correction::Correction, frame::GRID, simd::vectorized};
+use super::{Scene, Shot};
+use crate::{
+    correction::{Correction, Effect},
+    frame::GRID,
+    simd::vectorized,
+};
 
 /// How many past pictures are consulted.
 const PAST: usize = 24;
@@ -19,11 +23,35 @@ const LEAST_JITTER: f32 = 0.02;
 const MID_GREY: f32 = 0.5;
 const BLACK: f32 = 0.003;
 const WHITE: f32 = 0.97;
+/// A picture is plainly brighter than another by this much.
+const BRIGHTER: f32 = 0.01;
 
 pub struct Anchors {
     /// For each cell's least and greatest luma: how surely it holds still, from 0 to 1.
     pub steadiness: Array3<f32>,
     levels: Array3<f32>,
+    /// Of the pictures through which it has held still.
+    spans: Array3<Span>,
+}
+
+/// How bright some pictures are.
+#[derive(Clone, Copy)]
+struct Span {
+    darkest: f32,
+    brightest: f32,
+}
+
+impl Span {
+    const EMPTY: Self = Self { darkest: 1.0, brightest: 0.0 };
+    const WHOLE: Self = Self { darkest: 0.0, brightest: 1.0 };
+
+    fn of(scene: &Scene) -> Self {
+        Self { darkest: scene.brightness, brightest: scene.brightness }
+    }
+
+    fn joined(self, other: Self) -> Self {
+        Self { darkest: self.darkest.min(other.darkest), brightest: self.brightest.max(other.brightest) }
+    }
 }
 
 /// Sums over some steps from picture to picture.
@@ -31,11 +59,15 @@ struct Steps {
     moved: Array3<f32>,
     jitter: f32,
     squared_jitter: f32,
+    span: Span,
 }
 
 impl Steps {
     fn new(shot: &Shot, steps: Range<usize>) -> Self {
-        let mut sums = Self { moved: Array3::zeros((2, GRID.0, GRID.1)), jitter: 0.0, squared_jitter: 0.0 };
+        let span = shot.scenes[steps.start - 1..steps.end]
+            .iter()
+            .fold(Span::EMPTY, |span, scene| span.joined(Span::of(scene)));
+        let mut sums = Self { moved: Array3::zeros((2, GRID.0, GRID.1)), jitter: 0.0, squared_jitter: 0.0, span };
         for t in steps {
             let moved = sums.moved.as_slice_mut().zip(shot.scenes[t].extremes_moved.as_slice());
             let (sums_moved, moved) = moved.expect("the arrays are in standard order");
@@ -51,7 +83,7 @@ impl Steps {
 
     fn joined(&self, other: &Self) -> Self {
         let (jitter, squared_jitter) = (self.jitter + other.jitter, self.squared_jitter + other.squared_jitter);
-        Self { moved: &self.moved + &other.moved, jitter, squared_jitter }
+        Self { moved: &self.moved + &other.moved, jitter, squared_jitter, span: self.span.joined(other.span) }
     }
 
     /// How far an extreme may have moved in all and be steady.
@@ -72,37 +104,42 @@ impl Anchors {
         let mut steadiness = Array3::<f32>::zeros(levels.dim());
         let (first, end) = (shot.at.saturating_sub(PAST), shot.scenes.len().min(shot.at + 9));
         let (past, future) = (Steps::new(shot, first + 1..shot.at + 1), Steps::new(shot, shot.at + 1..end));
-        let usual = shot.scenes[first..end].iter().map(|scene| scene.brightness).sum::<f32>() / (end - first) as f32;
+        let mut spans = Array3::from_elem(levels.dim(), Span::EMPTY);
         // Captions come and go, so either side alone may vouch for one.
-        for (steps, span) in [(&past, first..shot.at + 1), (&future, shot.at..end), (&past.joined(&future), first..end)]
-        {
+        for steps in [&past, &future, &past.joined(&future)] {
             let allowance = steps.allowance();
-            // A highlight holds still too, for as long as the pictures are bright enough to clip it.
-            let is_overexposed = shot.scenes[span].iter().all(|scene| scene.brightness > usual);
             if allowance > 0.0 {
-                Zip::from(&mut steadiness).and(&steps.moved).and(&levels).for_each(|steady, moved, level| {
+                let extremes = Zip::from(&mut steadiness).and(&mut spans).and(&steps.moved).and(&levels);
+                extremes.for_each(|steady, span, moved, level| {
                     // Flicker moves dark levels less in any case.
                     let allowance = allowance * (level / MID_GREY).clamp(0.02, 1.0);
-                    if !(is_overexposed && *level > WHITE) {
-                        *steady = steady.max((2.0 - 2.0 * moved / allowance).min(1.0));
-                    }
+                    *steady = steady.max((2.0 - 2.0 * moved / allowance).min(1.0));
+                    *span = if *moved < allowance { span.joined(steps.span) } else { *span };
                 });
             }
         }
         for (y, x) in ndarray::indices(GRID) {
             if shot.scenes[first..end].iter().all(|scene| scene.extremes[[1, y, x]] < BLACK) {
-                steadiness[[0, y, x]] = 1.0;
+                (steadiness[[0, y, x]], spans[[0, y, x]]) = (1.0, Span::WHOLE);
             }
         }
-        Self { steadiness, levels }
+        Self { steadiness, levels, spans }
     }
 
-    pub fn pin(&self, correction: &mut Correction) {
+    /// `scene` is of the picture that `correction` is for.
+    pub fn pin(&self, correction: &mut Correction, scene: &Scene) {
+        let unpinned = &*correction;
+        let shift = LazyCell::new(|| Effect::new(unpinned, &scene.colours).mean);
         // A pixel's correction is blended from the cells around it, so those are pinned too.
         let near = |at: usize, size: usize| at.saturating_sub(1)..size.min(at + 2);
         let mut pins = Array3::from_elem(self.levels.dim(), (0.0, 0.0));
         for ((side, y, x), &steady) in self.steadiness.indexed_iter().filter(|(_, steady)| **steady > 0.0) {
-            let here = self.levels[[side, y, x]];
+            let (here, Span { darkest, brightest }) = (self.levels[[side, y, x]], self.spans[[side, y, x]]);
+            // Anything holds still while flicker holds its level, and a highlight while the pictures keep it clipped.
+            let is_untried = brightest - darkest < shift.abs() / 2.0;
+            if is_untried || (here > WHITE && darkest > scene.brightness + *shift + BRIGHTER) {
+                continue;
+            }
             for (share, level) in pins.slice_mut(s![side, near(y, GRID.0), near(x, GRID.1)]) {
                 if steady > *share || (steady == *share && (here > *level) == (side == 1)) {
                     (*share, *level) = (steady, here);

@@ -194,6 +194,16 @@ fn a_highlight_that_stays_clipped_is_no_caption() {
 }
 
 #[test]
+fn held_flicker_leaves_no_jumps() {
+    let (ground, ripple) = (Image::scenery(SIZE, 17), gains(80, 0.012, 17));
+    let held = |t: usize| [0.8, 1.15, 0.85, 1.25, 1.25, 1.25, 0.8, 1.1][t / 10];
+    // Only the left half ripples, so the right holds as still as a caption between the steps.
+    let lit = |t: usize| ground.map(|x, _, rgb| rgb.map(|v| v * held(t) * if x < 160 { ripple[t] } else { 1.0 }));
+    let output = filtered(&clip(80, lit));
+    at_most(worst_error(&output[21..], &output[20..]), 2.5, "a step");
+}
+
+#[test]
 fn repeats_get_the_same_correction() {
     let (shot, gains) = (shot(13), gains(24, 0.15, 13));
     let given = clip(60, |t| shot(t * 2 / 5).times(gains[t * 2 / 5]));
