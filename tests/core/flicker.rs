@@ -173,19 +173,20 @@ fn bars_and_captions_hold_still() {
 #[test]
 fn a_caption_holds_still_through_a_repaired_flash() {
     let (shot, mut gains) = (shot(16), gains(30, 0.15, 16));
-    gains[15..17].copy_from_slice(&[2.5, 0.85]);
-    let is_caption = |x: usize, y: usize| (120..150).contains(&y) && (80..240).contains(&x);
-    let given = clip(30, |t| shot(t).times(gains[t]).map(|x, y, rgb| if is_caption(x, y) { [0.9; 3] } else { rgb }));
+    gains[15..17].copy_from_slice(&[2.5, 1.2]);
+    let is_caption = |x: usize, y: usize| (129..141).contains(&y) && (80..240).contains(&x);
+    let given = clip(30, |t| shot(t).times(gains[t]).map(|x, y, rgb| if is_caption(x, y) { [1.0; 3] } else { rgb }));
     let (output, reports) = run(&Settings::default(), |_| Controls::default(), &given);
     assert!(reports[15].repaired);
-    let moved = (100..220).map(|x| (code(&output[15], 0, x, 135) - code(&given[15], 0, x, 135)).abs());
+    let places = (80..240).flat_map(|x| (129..141).map(move |y| (x, y)));
+    let moved = places.map(|(x, y)| (code(&output[15], 0, x, y) - code(&given[15], 0, x, y)).abs());
     at_most(moved.fold(0.0, f32::max), 2.0, "the caption's change");
 }
 
 #[test]
 fn a_highlight_that_stays_clipped_is_no_caption() {
-    let (shot, mut gains) = (shot(15), gains(30, 0.2, 15));
-    gains[..4].copy_from_slice(&[1.6, 1.4, 1.55, 1.35]);
+    let (shot, mut gains) = (shot(15), gains(30, 0.4, 15));
+    gains[..4].copy_from_slice(&[1.35, 2.0, 1.35, 0.7]);
     let sunlit = |t: usize| shot(t).map(|x, _, rgb| if x < 160 { [0.75; 3] } else { rgb });
     let output = filtered(&clip(30, |t| sunlit(t).times(gains[t])));
     for (t, frame) in output.iter().enumerate() {
