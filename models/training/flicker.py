@@ -171,14 +171,14 @@ def flashes(frames: np.ndarray, rng: Generator, _strength: float) -> np.ndarray:
 
 
 ODDS: dict[Shape, float] = {
-    exposure: 0.35,
-    white_balance: 0.09,
+    exposure: 0.33,
+    white_balance: 0.08,
     tone_curve: 0.04,
     patches: 0.13,
-    bands: 0.12,
-    lamp: 0.11,
+    bands: 0.18,
+    lamp: 0.09,
     objects: 0.09,
-    flashes: 0.07,
+    flashes: 0.06,
 }
 
 

@@ -21,7 +21,7 @@ STREAMS = 64
 LEAST_ERROR = 1.5e-6
 """A squared error of a third of an 8-bit level, below which nothing is gained."""
 
-PLAIN_FLICKER, NEGLECT_WEIGHT = 0.012, 0.04
+PLAIN_FLICKER, NEGLECT_WEIGHT = 0.012, 0.08
 
 
 def observe(scene: Scene, matrix: tuple[float, float], lookahead: int) -> Batch:
