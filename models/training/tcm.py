@@ -36,8 +36,8 @@ PAST_CANDIDATES = 5 + len(SPANS)
 LEASH, SHORTEST_LEASH = 0.3, 0.003
 """As a share of the flicker's spread, and in luma."""
 
-HARDEST_PULL = 0.35
-"""The level jumps when news arrives, and the output must not."""
+SOFTEST_PULL = 0.25
+"""Under held flicker the level jumps when news arrives, and the output must not."""
 
 LEAST_DOUBT = 0.2
 """However good the flow, the light may be changing. With less, the level is slow to notice a sunset."""
@@ -101,10 +101,12 @@ def inherited(values: Tensor, kept: Tensor, luma: Tensor) -> Tensor:
     return usual + kept * (values - usual)
 
 
-def leashed(held: Tensor, lacking: Tensor, spread: Tensor) -> Tensor:
+def leashed(held: Tensor, lacking: Tensor, summary: Tensor) -> Tensor:
     """`held`, raised as the output strays from the level. A fade is too rare to teach the network that."""
-    strayed = lacking / (LEASH * spread[:, :, None] + SHORTEST_LEASH)
-    return held + (1 - held) * HARDEST_PULL * (1 - 1 / (1 + (strayed * strayed).mean(2, keepdim=True)))
+    spread, hold, _ = summary[:, :, None].split(1, 1)
+    strayed = lacking / (LEASH * spread + SHORTEST_LEASH)
+    hardest = SOFTEST_PULL + (1 - SOFTEST_PULL) / hold
+    return held + (1 - held) * hardest * (1 - 1 / (1 + (strayed * strayed).mean(2, keepdim=True)))
 
 
 def rewritten(notes: Tensor, decided: Tensor) -> Tensor:
@@ -201,7 +203,7 @@ class Tcm(nn.Module):
         noted_of_shot, held_all_over = self.shot_choices(verdict.context).split([2 * SHOT_NOTES, 2], 1)
         lacking = tones.lacking(verdict.wanted, aim)
         held = for_channels((3 * (held + held_all_over[:, :, None]) + 1).sigmoid())
-        verdict = verdict._replace(wanted=verdict.wanted + lacking * leashed(held, lacking, evidence.summary[:, :1]))
+        verdict = verdict._replace(wanted=verdict.wanted + lacking * leashed(held, lacking, evidence.summary))
         fitted = self.judge.fitted(evidence, clues, verdict, refined=True)
 
         change, kept = self.judge.fit.change(fitted, evidence.terms.flatten(2)), followed(back, 6 * leaning)
