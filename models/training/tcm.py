@@ -39,7 +39,7 @@ LEASH, SHORTEST_LEASH = 0.3, 0.003
 SOFTEST_PULL = 0.25
 """Under held flicker the level jumps when news arrives, and the output must not."""
 
-LEAST_DOUBT = 0.2
+LEAST_DOUBT = 0.3
 """However good the flow, the light may be changing. With less, the level is slow to notice a sunset."""
 
 HEAD_START = 3.0

@@ -69,7 +69,9 @@ impl Corrector {
         if let Some((prior, mut evidence)) = refined {
             // A draft that was made early has not seen the newest picture.
             evidence.look_around(shot);
-            let last = self.finish(&evidence, &prior, window.next_shot(), queue, times);
+            // A shot's first picture waits for its turn, so that it fares the same after a cut as at the start.
+            let next = window.next_shot().filter(|next| next.at > 0);
+            let last = self.finish(&evidence, &prior, next, queue, times);
             correction = faded(correction, prior, self.fades[0]);
             if let Some(last) = last {
                 correction = faded(correction, last, self.fades[1]);
