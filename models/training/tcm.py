@@ -33,7 +33,7 @@ CELL_CHOICES = [2 * CELL_NOTES, len(SPANS), 1, 2]
 """For each cell: its notes, how fast each average moves, whether they are kept, and how far it is held to the level."""
 
 PAST_CANDIDATES = 5 + len(SPANS)
-LEASH, SHORTEST_LEASH = 0.3, 0.003
+LEASH, SHORTEST_LEASH = 0.2, 0.003
 """As a share of the flicker's spread, and in luma."""
 
 SOFTEST_PULL = 0.25
